@@ -1,0 +1,70 @@
+"""The pytest plugin. It adds one fixture and one marker, and no option."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import capture, roles
+from .scheduler import Scheduler
+from .worker import Worker
+
+
+@pytest.fixture(scope="session")
+def device() -> str:
+    """The torch device type of this column: cpu, cuda (also on ROCm) or xpu."""
+    return roles.seat.job.device
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    if roles.seat.load_round().select is not None:
+        early_config.known_args_namespace.cov_append = True  # pytest-cov would drop the earlier rounds' data
+    with capture.in_named_files(roles.seat.stem):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    if hasattr(config, "workerinput"):
+        config.pluginmanager.register(Worker(config, roles.seat))
+    else:
+        config.option.numprocesses = len(roles.seat.load_round().bindings)
+        config.option.maxprocesses = None
+        config.option.maxworkerrestart = str(sys.maxsize)
+        config.pluginmanager.register(Controller(roles.seat))
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "torchmatrix(gpus=0, memory_gib=0): run alone, with every GPU; skip where there is less than this"
+    )
+
+
+class Controller:
+    def __init__(self, seat: roles.Seat) -> None:
+        self._seat = seat
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._seat.journal.write("session", maxfail=session.config.getoption("maxfail") or 0)
+
+    def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
+        # A replacement worker inherits its spec, and with it the slot and the GPU.
+        folder = self._seat.stem.parent
+        shim = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py")), str(folder.parent)]
+        for slot, spec in enumerate(specs):
+            spec.python = shlex.join([*shim, "worker", str(folder), str(slot)])
+
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["torchmatrix_dist"] = node.config.getoption("dist")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_xdist_make_scheduler(self) -> Scheduler:
+        return Scheduler(self._seat)

@@ -1,0 +1,95 @@
+"""The entry point of every agent process: `python JOB/agent [ROLE ...]`."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import os
+import sys
+import threading
+from pathlib import Path
+
+from . import forkserver, preload, processes
+from .job import Job, Round
+from .journal import Journal
+
+_THREAD_GRACE_SECONDS = 2.0
+
+
+class Seat:
+    """This process's place in the job."""
+
+    def __init__(self, root: Path, stem: Path, slot: int) -> None:
+        self.root = root
+        self.stem = stem
+        self.slot = slot
+        self.job = Job.load(root / "job.json")
+        self.journal = Journal(stem.with_suffix(".jsonl"))
+
+    def load_round(self) -> Round:
+        return Round.load(self.stem.with_name("round.json"))
+
+
+seat: Seat
+
+
+def main() -> int:
+    global seat  # noqa: PLW0603
+    root = Path(__file__).resolve().parents[2]
+    arguments = sys.argv[1:]
+    if not arguments:
+        from .supervisor import supervise
+
+        return supervise(root)
+    sys.path.insert(0, str(root / "project"))  # as `python -m pytest` does
+    if arguments[0] == "forkserver":
+        arguments = forkserver.serve(root, Path(arguments[1]), preloading=arguments[2] == "preload")
+    role, stem, slot = arguments
+    seat = Seat(root, Path(stem), int(slot))
+    faulthandler.enable()
+    stacks = os.open(seat.stem.with_suffix(".stacks"), os.O_WRONLY | os.O_CREAT, 0o600)
+    faulthandler.register(processes.DUMP_STACKS, file=stacks, all_threads=True)
+    try:
+        return {"probe": _probe, "controller": _controller, "worker": _worker}[role]()
+    finally:
+        _exit_despite_leftovers()
+
+
+def _probe() -> int:
+    from .probe import report
+
+    report(seat.job, seat.journal)
+    seat.journal.write("finished")
+    os._exit(0)  # finalizing torch takes a second, and proves nothing here
+
+
+def _controller() -> int:
+    import pytest
+
+    arguments = ["-p", f"{__package__}.plugin", *seat.job.pytest_args]
+    sys.argv = ["pytest", *arguments]
+    return int(pytest.main(arguments))
+
+
+def _worker() -> int:
+    preload.watch_for_torch_import()
+    sys.argv = ["-c"]
+    exec(eval(sys.stdin.readline()), {"__name__": "__main__"})  # execnet's own bootstrap line
+    return 0
+
+
+def _exit_despite_leftovers() -> None:
+    """Python waits at exit for threads and `multiprocessing` children. Exit handlers still get to run, and to crash."""
+    if "multiprocessing" in sys.modules:
+        for child in sys.modules["multiprocessing"].active_children():
+            child.kill()
+    threads_ended = threading.Event()
+    atexit.register(threads_ended.set)  # registered last, so it runs first
+
+    def leave() -> None:
+        if not threads_ended.wait(_THREAD_GRACE_SECONDS):
+            atexit._run_exitfuncs()
+            os._exit(0)
+
+    if any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()):
+        threading.Thread(target=leave, daemon=True).start()

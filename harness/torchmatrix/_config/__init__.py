@@ -1,0 +1,1 @@
+"""`[tool.torchmatrix]`: its model, and how it is read."""

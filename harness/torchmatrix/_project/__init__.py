@@ -1,0 +1,1 @@
+"""The code under test: its files, and what it needs installed."""

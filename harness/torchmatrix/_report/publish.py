@@ -1,0 +1,24 @@
+"""Writes the report in all its forms."""
+
+from pathlib import Path
+
+from torchmatrix._files import replacing, write_text
+from torchmatrix._report import ci, html, json_report, markdown, terminal
+from torchmatrix._results import junit_writer
+from torchmatrix._results.matrix import Matrix
+
+
+def write(matrix: Matrix, out: Path) -> None:
+    with replacing(out / "report.json") as file:
+        json_report.write(matrix, file)
+    junit_writer.write([column for column in matrix.columns if not column.stale], out / "junit.xml", merged=True)
+    write_text(out / "report.md", markdown.render(matrix))
+    write_text(out / "report.html", html.render(matrix))
+
+
+def show(matrix: Matrix, out: Path, last_word: str = "") -> None:
+    with ci.inert_output():
+        terminal.show(matrix, out / "report.html")
+        if last_word:
+            terminal.say(terminal.console(), last_word, "bold")
+    ci.annotate(matrix)

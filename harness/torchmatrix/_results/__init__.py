@@ -1,0 +1,1 @@
+"""Column folders and JUnit files in, a matrix out. Nothing here starts a container."""

@@ -1,0 +1,1 @@
+"""The main job: plan the columns, execute them, merge the report."""

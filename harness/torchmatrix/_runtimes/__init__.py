@@ -1,0 +1,1 @@
+"""Where a stack is built and run."""

@@ -1,0 +1,1 @@
+"""The `docker` runtime: Docker or Podman, here or on another machine, through the docker SDK."""

@@ -1,0 +1,181 @@
+"""Reaching a container engine, and looking at the machine that it runs on."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import docker
+import requests
+import urllib3
+from docker.context import ContextAPI
+from docker.errors import APIError, DockerException
+from packaging.version import Version
+
+from torchmatrix._errors import BuildError, UsageError
+from torchmatrix._runtimes import ownership
+from torchmatrix._runtimes.local import THIS_MACHINE
+from torchmatrix._stacks.sources import advice
+from torchmatrix._text import without_credentials
+from torchmatrix._vendors.machine import SURVEY_SCRIPT, Machine, local_machine, parse_survey, run_survey
+from torchmatrix._vendors.model import EngineAbilities
+
+RUN_LABEL = "org.torchmatrix.run"
+IMAGE_LABEL = "org.torchmatrix.image"
+_DEFAULT_SOCKET = "unix:///var/run/docker.sock"
+_PING_SECONDS = 10
+_REMOVAL_SECONDS = 20
+_REQUEST_SECONDS = 600
+ENGINE_ERRORS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, OSError)
+
+
+def default_url() -> str:
+    """DOCKER_HOST, then the Docker context, then the first socket that exists."""
+    if url := os.environ.get("DOCKER_HOST"):
+        return url
+    with contextlib.suppress(*ENGINE_ERRORS):
+        url = ContextAPI.kwargs_from_context().get("base_url")  # type: ignore[attr-defined]
+        if url and not url.endswith("/var/run/docker.sock"):
+            return str(url)
+    runtime_folder = os.environ.get("XDG_RUNTIME_DIR", "/run")
+    sockets = ("/var/run/docker.sock", f"{runtime_folder}/docker.sock", f"{runtime_folder}/podman/podman.sock")
+    return next((f"unix://{path}" for path in sockets if Path(path).exists()), _DEFAULT_SOCKET)
+
+
+def is_remote(url: str) -> bool:
+    return "unix" not in urlsplit(url).scheme
+
+
+def machine_name(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2] if is_remote(url) else THIS_MACHINE
+
+
+class Engine:
+    def __init__(self, url: str = "") -> None:
+        self._is_default = not url
+        self.url = url or default_url()
+        if urlsplit(self.url).scheme not in ("unix", "http+unix", "ssh", "tcp", "http", "https"):
+            raise UsageError(f"`{self.url}` is not an engine's URL. Write ssh://HOST, tcp://HOST:PORT or unix://PATH.")
+
+    @functools.cached_property
+    def api(self) -> Any:
+        if self.url.startswith("ssh://"):
+            self._over_ssh  # noqa: B018 - the SDK would prompt, or hide why ssh failed
+        options: dict[str, Any] = {"timeout": _PING_SECONDS, "use_ssh_client": self.url.startswith("ssh://")}
+        try:
+            if self._is_default and is_remote(self.url):
+                client = docker.from_env(**options)  # with the TLS settings of the variables or the context
+            else:
+                client = docker.DockerClient(base_url=self.url, **options)
+            client.api.timeout = _REQUEST_SECONDS
+            return client.api
+        except ENGINE_ERRORS as error:
+            denied = "Permission denied" in str(error)
+            fix = "Join the group that owns its socket" if denied else "Start it"
+            raise BuildError(f"no container engine answers at {self.url}. {fix}, or use `--runtime venv`.") from None
+
+    @property
+    def client_variables(self) -> dict[str, str]:
+        """Points the `docker` and `podman` commands at this engine. They find a remote default by themselves."""
+        return {} if self._is_default and is_remote(self.url) else {"DOCKER_HOST": self.url, "CONTAINER_HOST": self.url}
+
+    @contextlib.contextmanager
+    def errors(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except APIError as error:
+            text = without_credentials(str(error.explanation or error))
+            raise BuildError(f"{doing} failed: {text}\n{advice(text, 'Run `torchmatrix doctor`.')}") from None
+        except ENGINE_ERRORS as error:
+            if type(error) is OSError and error.errno is not None and not isinstance(error, ConnectionError):
+                raise  # our own disk, not the engine
+            raise BuildError(
+                f"the engine at {self.url} stopped answering while {doing}. Check it, and run again."
+            ) from None
+
+    @functools.cached_property
+    def info(self) -> dict[str, Any]:
+        with self.errors("describing itself"):
+            components = self.api.version().get("Components") or []
+            return {**self.api.info(), "Podman": any("Podman" in part["Name"] for part in components)}
+
+    @property
+    def description(self) -> str:
+        return f"{'Podman' if self.info['Podman'] else 'Docker'} {self.info['ServerVersion']}"
+
+    @property
+    def abilities(self) -> EngineAbilities:
+        podman = self.info["Podman"]
+        return EngineAbilities(
+            nvidia_runtime="nvidia" in (self.info.get("Runtimes") or {}),
+            cdi=Version(self.info["ServerVersion"].partition("-")[0]) >= Version("5.4")
+            if podman
+            else bool(self.info.get("CDISpecDirs")),
+            podman=podman,
+        )
+
+    @functools.cached_property
+    def _over_ssh(self) -> Machine:
+        parts = urlsplit(self.url)
+        command = ["ssh", "-o", "BatchMode=yes", "-o", f"ConnectTimeout={_PING_SECONDS}"]
+        command += ["-l", parts.username] if parts.username else []
+        command += ["-p", str(parts.port)] if parts.port else []
+        try:
+            return parse_survey(run_survey([*command, "--", parts.hostname or "", "sh -s /"], self.url))
+        except BuildError as error:
+            raise BuildError(
+                f"{error}\nMake `ssh` log in there with a key and a known host key, and no prompt."
+            ) from None
+
+    def machine(self, helper_image: str) -> Machine:
+        if not is_remote(self.url):
+            return local_machine()
+        if self.url.startswith("ssh://"):
+            return self._over_ssh
+        # With nothing but the engine's API, a container looks: it shares /sys and /proc with its host.
+        script = f"ln -s /sys /proc /host/ && set -- /host\n{SURVEY_SCRIPT}"
+        with self.errors("looking for GPUs"):
+            if not self.api.images(helper_image):
+                self.api.pull(helper_image)
+            config = self.api.create_host_config(binds=["/dev:/host/dev:ro"], network_mode="none", cap_drop=["ALL"])
+            with self.container(
+                helper_image, entrypoint=["sh", "-c", script], user="0", host_config=config
+            ) as container:
+                self.api.start(container)
+                self.api.wait(container)
+                machine = parse_survey(self.api.logs(container, stderr=False).decode(errors="replace"))
+        offered = [found["ID"] for found in self.info.get("DiscoveredDevices") or [] if "nvidia.com/gpu" in found["ID"]]
+        return replace(machine, sections={**machine.sections, "cdi": offered})
+
+    @contextlib.contextmanager
+    def container(self, image: str, **options: Any) -> Iterator[str]:
+        self.remove_leftovers()
+        name = self.api.create_container(image, labels={RUN_LABEL: ownership.token()}, **options)["Id"]
+        try:
+            yield name
+        finally:
+            self._remove(name)
+
+    def _remove(self, container: str) -> None:
+        def remove() -> None:
+            with contextlib.suppress(*ENGINE_ERRORS):
+                self.api.kill(container)  # Podman's forced removal would wait for a clean stop
+            with contextlib.suppress(*ENGINE_ERRORS):
+                self.api.remove_container(container, force=True, v=True)
+
+        # An engine that no longer answers must not hold up the report. The next run will find the container.
+        thread = threading.Thread(target=remove, daemon=True)
+        thread.start()
+        thread.join(_REMOVAL_SECONDS)
+
+    def remove_leftovers(self) -> int:
+        containers = self.api.containers(all=True, filters={"label": RUN_LABEL})
+        leftovers = [found["Id"] for found in containers if ownership.is_leftover(found["Labels"][RUN_LABEL])]
+        for container in leftovers:
+            self._remove(container)
+        return len(leftovers)

@@ -1,0 +1,124 @@
+"""Finds, pulls, builds and pushes images by their content tag."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from torchmatrix._agent.scrub import printable
+from torchmatrix._errors import BuildError, UsageError
+from torchmatrix._files import cache_folder, digest
+from torchmatrix._processes import holding, interruptible
+from torchmatrix._runtimes import staging
+from torchmatrix._runtimes.docker import context
+from torchmatrix._runtimes.docker.context import REPOSITORY, ImagePlan
+from torchmatrix._runtimes.docker.engine import Engine
+from torchmatrix._runtimes.interface import Progress, Recipe
+from torchmatrix._stacks.sources import Sources, advice
+from torchmatrix._text import without_credentials
+
+_STEPS = {
+    "toolchain.sh": "installing the compiler",
+    "/system/": "installing the vendor's libraries",
+    "lock/torch.txt": "installing torch's wheels",
+    "lock/vendor.txt": "installing the vendor's wheels",
+    "lock/tools.txt": "installing the other wheels",
+    "adopt.sh": "installing apt packages",
+    "sources.sh": "building git pins",
+    "layer/tools.txt": "installing the project's dependencies",
+}
+
+
+class Images:
+    def __init__(self, engine: Engine, sources: Sources, registry: str, build_network: str) -> None:
+        self._engine, self._sources, self._registry, self._build_network = engine, sources, registry, build_network
+
+    def provide(self, recipe: Recipe, progress: Progress) -> str:
+        plans = context.plans(recipe, self._sources)
+        with self._engine.errors("building the image"):
+            self._provide(plans, recipe, progress)
+        return f"{REPOSITORY}:{plans[-1].tag}"
+
+    def _provide(self, plans: list[ImagePlan], recipe: Recipe, progress: Progress) -> None:
+        *below, plan = plans
+        lock = cache_folder("locks") / f"image-{digest(self._engine.url, plan.tag)}.lock"
+        with holding(lock, lambda: progress.step("waiting for another run to build this image")):
+            if not self._exists(plan.tag) and not self._pull(plan.tag, progress):
+                if below:
+                    self._provide(below, recipe, progress)
+                self._build(plan, recipe, progress)
+
+    def _exists(self, tag: str) -> bool:
+        try:
+            self._engine.api.inspect_image(f"{REPOSITORY}:{tag}")
+        except NotFound:
+            return False
+        return True
+
+    def _follow(self, request: Callable[[], Iterable[dict[str, Any]]], log: Callable[[str], None]) -> str:
+        """Returns the engine's error, if it reports one."""
+        for message in interruptible(request):
+            if "error" in message:
+                return without_credentials(message["error"])
+            for line in printable(message.get("stream", "")).splitlines():
+                log(without_credentials(line))
+        return ""
+
+    def _pull(self, tag: str, progress: Progress) -> bool:
+        if not self._registry:
+            return False
+        progress.step(f"pulling {self._registry}:{tag}")
+        api = self._engine.api
+        try:
+            error = self._follow(lambda: api.pull(self._registry, tag, stream=True, decode=True), progress.log)
+        except APIError as refusal:
+            error = str(refusal.explanation)
+        if error:
+            progress.step(f"the registry did not give the image, so it is built here ({error})")
+        return not error and bool(api.tag(f"{self._registry}:{tag}", REPOSITORY, tag))
+
+    def push(self, image: str, progress: Progress) -> str:
+        if not self._registry:
+            raise UsageError("--push needs a registry. Set `registry`, or TORCHMATRIX_REGISTRY.")
+        api, tag = self._engine.api, image.partition(":")[2]
+        progress.step(f"pushing {self._registry}:{tag}")
+        with self._engine.errors("pushing the image"):
+            api.tag(image, self._registry, tag)
+            if error := self._follow(lambda: api.push(self._registry, tag, stream=True, decode=True), progress.log):
+                raise BuildError(f"pushing failed: {error}\nCheck `registry`, and `docker login`.")
+        return f"{self._registry}:{tag}"
+
+    def _network(self) -> str | None:
+        if self._build_network or self._engine.info["Podman"]:
+            return self._build_network or None
+        # An engine that was started with no bridge can reach nothing otherwise.
+        return None if any(found["Name"] == "bridge" for found in self._engine.api.networks()) else "host"
+
+    def _build(self, plan: ImagePlan, recipe: Recipe, progress: Progress) -> None:
+        progress.step(f"building {REPOSITORY}:{plan.tag}")
+        recent: deque[str] = deque(maxlen=15)
+
+        def log(line: str) -> None:
+            if step := re.match(r"step (\d+/\d+) ?: (\w+) (.*)", line.removeprefix("[2/2] "), re.IGNORECASE):
+                recent.clear()
+                if step[2] == "RUN" and (name := next((text for sign, text in _STEPS.items() if sign in step[3]), "")):
+                    progress.step(f"image step {step[1]}: {name}")
+            if line.strip():
+                recent.append(line)
+                progress.log(line)
+
+        with staging.as_tar(plan.files, owner=0) as archive:
+            options = {
+                "fileobj": archive,
+                "custom_context": True,
+                "tag": f"{REPOSITORY}:{plan.tag}",
+                "buildargs": {**plan.build_args, **context.network_arguments(recipe, self._sources, os.environ)},
+                "network_mode": self._network(),
+            }
+            error = self._follow(lambda: self._engine.api.build(rm=True, forcerm=True, decode=True, **options), log)
+        if error:
+            output = "\n".join([*recent, error])
+            raise BuildError(f"building the image failed:\n{output}\n{advice(output)}")

@@ -1,0 +1,1 @@
+"""Stacks, which are data, and their locks."""

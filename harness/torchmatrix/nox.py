@@ -1,0 +1,104 @@
+"""Gives a noxfile one session for each stack.
+
+from torchmatrix.nox import add_sessions
+
+add_sessions()
+"""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+import nox
+
+from torchmatrix._cli.commands import request_of
+from torchmatrix._cli.main import guarded, main
+from torchmatrix._cli.parser import parse
+from torchmatrix._config.load import load
+from torchmatrix._errors import Exit, UsageError
+from torchmatrix._report import words
+from torchmatrix._results.model import Column, exit_status
+from torchmatrix._run import main as runner
+from torchmatrix._run import tools
+from torchmatrix._run.workspace import Workspace
+from torchmatrix._stacks import catalog
+
+__all__ = ["add_sessions"]
+
+
+def add_sessions() -> None:
+    """Adds a session for each stack, and `matrix` and `report`.
+
+    A bare `nox` runs only `matrix`: the configured stacks, or else all that this machine can run.
+    """
+    names = list(catalog.shipped())
+    with contextlib.suppress(UsageError):  # the session will show what is wrong with the config
+        names = catalog.names(load(Path.cwd()))
+    shared = _SharedRun(names)
+    for name in (*names, "matrix"):
+
+        def session_function(session: nox.Session) -> None:
+            shared.conclude(session)
+
+        session_function.__doc__ = (
+            "Run the tests on every stack that this machine can run."
+            if name == "matrix"
+            else f"Run the tests on the {name} stack."
+        )
+        nox.session(session_function, name=name, python=False, default=name == "matrix", allow_parallel=False)
+    nox.session(_report, name="report", python=False, default=False)
+
+
+def _report(session: nox.Session) -> None:
+    """Merge results folders and JUnit files into one report."""
+    if status := main(["report", *(session.posargs or ["results"])]):
+        session.error(f"exit status {status}")
+
+
+class _SharedRun:
+    """The first selected session runs all the selected stacks, for one display and one report."""
+
+    def __init__(self, stacks: list[str]) -> None:
+        self._stacks = stacks
+        self._status: int | None = None
+        self._columns: dict[str, list[Column]] = {}
+
+    def _run(self, session: nox.Session, stacks: list[str]) -> int:
+        options = parse(["run", *session.posargs])
+        if options.stacks:
+            raise UsageError(
+                f"with nox, name stacks after -s, as in `nox -s {options.stacks[0]}`. Options for pytest go after a second `--`."
+            )
+        workspace = Workspace(replace(request_of(options), stacks=stacks))
+        if session._runner.global_config.install_only:
+            return tools.build(workspace)
+        if options.dry_run:
+            return tools.dry_run(workspace)
+        outcome = runner.run(workspace)
+        self._columns = outcome.columns
+        return outcome.status
+
+    def conclude(self, session: nox.Session) -> None:
+        # nox has no public way to ask which sessions were selected.
+        selected = [runner.name for runner, chosen in session._runner.manifest.list_all_sessions() if chosen]
+        if session.name == "matrix" or session._runner.global_config.install_only:
+            self._status, selected = None, [session.name]
+        if self._status is None:
+            self._columns = {}
+            stacks = [name for name in selected if name in self._stacks]
+            self._status = guarded(lambda: self._run(session, stacks), session.posargs)
+        if self._status > Exit.INCOMPLETE:
+            raise KeyboardInterrupt
+        own = self._columns.get(session.name)
+        if own is None or self._status == Exit.USAGE:
+            if self._status:
+                session.error(f"exit status {self._status}")
+        elif all(column.not_run and not column.required for column in own):
+            # nox would exit 0 if every session were skipped.
+            is_last = session.name == [name for name in self._columns if name in selected][-1]
+            nothing_ran = all(column.not_run for columns in self._columns.values() for column in columns)
+            if is_last and nothing_ran:
+                session.error(f"{own[0].reasons[0]} No column ran.")
+            session.skip(own[0].reasons[0])
+        elif exit_status(own):
+            session.error(words.headline(own))
