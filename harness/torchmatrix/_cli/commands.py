@@ -3,7 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
+from torchmatrix._bisect import main as bisect
 from torchmatrix._config.load import load
+from torchmatrix._repro import main as repro
 from torchmatrix._run import main, tools, upkeep
 from torchmatrix._run.workspace import Request, Workspace
 
@@ -13,7 +15,7 @@ _CONFIG_FLAGS = ("runtime", "host", "workers", "test_timeout", "retries", "hash_
 def request_of(options: Namespace) -> Request:
     given = {name: value for name, value in vars(options).items() if value is not None}
     return Request(
-        stacks=given.get("stacks", []),
+        stacks=[given["stack"]] if "stack" in given else given.get("stacks", []),
         releases=given.get("torch", []),
         project=given.get("project"),
         suites=given.get("suite", []),
@@ -40,6 +42,20 @@ def dispatch(options: Namespace) -> int:
             return main.report(options.paths, out, options.expect or (), request.baseline)
         case "run":
             return tools.dry_run(Workspace(request)) if options.dry_run else main.run(Workspace(request)).status
+        case "repro":
+            chosen = repro.Options(
+                options.source, options.dry_run, options.json, options.trust, options.name or "", options.python or ""
+            )
+            return repro.repro(request, chosen)
+        case "pack":
+            return repro.pack(request, options.column, options.file, with_source=options.with_source)
+        case "snapshot":
+            return repro.snapshot(options.interpreter, options.file)
+        case "bisect":
+            ends = bisect.Options(
+                options.good, options.bad, options.script, options.repeat, options.restart, options.json
+            )
+            return bisect.bisect(request, ends)
         case "build":
             return tools.build(Workspace(request), check=not options.no_check, push=options.push)
         case "shell":

@@ -166,6 +166,7 @@ def _build_parser() -> tuple[_Parser, dict[str, Any]]:
         action="store_true",
         help="allow the sender's URLs, images and test code, and running outside a container",
     )
+    repro.add_argument("--python", metavar="3.X", help="another Python than the sender's")
     repro.add_argument("--name", help="the new stack's name")
     repro.add_argument("--out", metavar="DIR", help="default: results/NAME")
     pack = command("pack", "put a column into one file for `repro`", _add_project)

@@ -6,8 +6,8 @@ import os
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -38,6 +38,7 @@ class Project:
     root: Path
     files: Sequence[str]
     suites: Sequence[str] = ()  # set for the bundled suites
+    added: Mapping[str, Path | bytes] = field(default_factory=dict)  # files of ours that go into the copy
 
     @functools.cached_property
     def _digests(self) -> dict[str, str]:

@@ -27,7 +27,7 @@ def _code(text: str, limit: int = _CELL_LIMIT) -> str:
     return f"<code>{_text(text)}</code>" if re.search(r"[`|\n<]", line) or not line.strip() else f"`{line}`"
 
 
-def _block(text: str) -> str:
+def code_block(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"\n{fence}\n{printable(text)}\n{fence}\n"
 
@@ -48,7 +48,7 @@ def _causes(matrix: Matrix) -> Iterator[str]:
         if cause.advice:
             yield f"\n{cause.advice}"
         if not cause.known and (command := rerun.command(matrix.columns[column], matrix.rows[row].real_id(column))):
-            yield _block(command[:4000])
+            yield code_block(command[:4000])
     if len(matrix.causes) > _CAUSES:
         yield _CUT
 
@@ -69,7 +69,7 @@ def _lines(matrix: Matrix) -> Iterator[str]:
     for column in matrix.columns:
         for reason in column.reasons:
             first, _, rest = reason.partition("\n")
-            yield f"\n{_code(column.id)}: {_text(first)}" + (_block(rest[:4000]) if rest else "")
+            yield f"\n{_code(column.id)}: {_text(first)}" + (code_block(rest[:4000]) if rest else "")
     yield from (f"\n{_text(note)}" for note in matrix.notes)
     if matrix.changes:
         yield "\n## Since the baseline"

@@ -74,7 +74,7 @@ def headline(message: str) -> str:
 
 
 @functools.lru_cache(maxsize=8192)
-def _general(text: str) -> str:
+def general(text: str) -> str:
     for pattern, replacement in _PARTICULARS:
         text = pattern.sub(replacement, text)
     return text
@@ -83,7 +83,7 @@ def _general(text: str) -> str:
 def key(result: Result) -> tuple[str, ...]:
     if result.outcome == "xfailed" and result.note:
         return "known", result.note, result.link
-    return str(result.outcome == "xfailed"), _general(headline(result.message)), result.frame
+    return str(result.outcome == "xfailed"), general(headline(result.message)), result.frame
 
 
 def new_cause(result: Result) -> Cause:

@@ -10,6 +10,7 @@ PLAN = "plan.json"
 RESULTS = "results.jsonl"
 PACKAGES = "packages.txt"
 LOCK = "lock.txt"
+LAYER = "layer.txt"  # what the project added, in the lock format
 UNFINISHED = "the run did not finish: it is still going, or it was killed."
 
 

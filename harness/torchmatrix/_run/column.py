@@ -16,7 +16,7 @@ from torchmatrix._errors import TorchmatrixError, UsageError
 from torchmatrix._files import cache_folder, digest
 from torchmatrix._processes import holding, interrupts
 from torchmatrix._results import known
-from torchmatrix._results.record import LOCK, ColumnRecord, Invocation, Selection
+from torchmatrix._results.record import LAYER, LOCK, ColumnRecord, Invocation, Selection
 from torchmatrix._results.writer import ColumnWriter
 from torchmatrix._run import environment, jobs
 from torchmatrix._run.environment import Contents
@@ -24,6 +24,7 @@ from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Launch, Task
+from torchmatrix._stacks.lockfile import Lock
 from torchmatrix._text import without_credentials
 
 
@@ -210,6 +211,8 @@ class ColumnRun:
             if chosen:
                 shard.writer.record.facts["lock_digest"] = chosen.lock.digest
                 shard.writer.write(LOCK, chosen.lock.render())
+                if pins := [pin for pin in contents.recipe.layer.pins if pin.version and pin.hashes]:
+                    shard.writer.write(LAYER, Lock(pins).render())
 
     def _turn_on_gpu(self) -> contextlib.AbstractContextManager[None]:
         hardware = self.plan.devices.hardware

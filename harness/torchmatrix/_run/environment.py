@@ -64,6 +64,14 @@ def contents(plan: ColumnPlan, workspace: Workspace, progress: Progress, *, may_
     return Contents(with_layer(needs.wanted(settings, target)), needs, target)
 
 
+def installed_packages(plan: ColumnPlan, workspace: Workspace, progress: Progress) -> dict[str, str]:
+    """Builds the column's environment, and asks it what it holds."""
+    if plan.unreachable:
+        raise BuildError(plan.unreachable)
+    recipe = contents(plan, workspace, progress).recipe
+    return dict(_describe(plan, workspace, recipe, Job(task="describe"), progress)["packages"])
+
+
 def _valid_versions(packages: dict[str, str]) -> dict[str, str]:
     found = {}
     for name, version in packages.items():
@@ -76,8 +84,8 @@ def _describe(plan: ColumnPlan, workspace: Workspace, recipe: Recipe, job: Job, 
     stack, project = plan.stack, workspace.project
     inputs = (recipe.chosen and recipe.chosen.lock.digest, stack.image, recipe.python, recipe.layer.digest)
     kept = cache_folder("locks") / f"described-{digest(inputs, job.command and project.build_digest)}.json"
-    # An image's tag may have moved, so only a lock's answer is kept.
-    if recipe.chosen and kept.is_file():
+    # An image's tag may have moved, so only what a project requires of a lock is kept.
+    if recipe.chosen and job.command and kept.is_file():
         return dict(json.loads(kept.read_text(encoding="utf-8")))
     environment = plan.runtime.build(recipe, progress)
     progress.step("asking the environment what is installed and required")

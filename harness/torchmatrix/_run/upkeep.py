@@ -5,13 +5,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError, NotFound
 
 from torchmatrix._errors import BuildError, Exit, UsageError
-from torchmatrix._files import cache_folder, write_text
+from torchmatrix._files import cache_folder, folder_size, write_text
 from torchmatrix._processes import discard, is_held
 from torchmatrix._report import terminal
 from torchmatrix._run.plan import plan_columns, references
@@ -154,10 +153,6 @@ def _clean_engine(engine: Engine, dry_run: bool) -> Iterator[str]:
             api.prune_images(filters={"label": IMAGE_LABEL, "dangling": True})
 
 
-def _size(folder: Path) -> int:
-    return sum(Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names)
-
-
 def clean(workspace: Workspace, *, dry_run: bool) -> Exit:
     screen, verb = terminal.console(), "would remove" if dry_run else "removed"
     if not dry_run and any(is_held(path) for path in cache_folder("runs").glob("*.lock")):
@@ -170,7 +165,7 @@ def clean(workspace: Workspace, *, dry_run: bool) -> Exit:
         except BuildError:
             terminal.say(screen, f"no engine answers at {workspace.runtimes.docker(host).engine.url}", "dim")
     for folder in (cache_folder() / part for part in _CACHE_PARTS):
-        if folder.is_dir() and (size := _size(folder)):
+        if folder.is_dir() and (size := folder_size(folder)):
             terminal.say(screen, f"{verb} {folder} ({size / 1024**2:,.0f} MiB)")
             if not dry_run:
                 ownership.remove_tree(folder)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +44,13 @@ class Request:
 
 
 class Workspace:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, uv_cache: str = "") -> None:
         if request.project and not request.project.is_dir():
             raise UsageError(f"--project {request.project} is not a folder.")
         self.request = request
         self.folder = (request.project or Path.cwd()).resolve()
         self.config = load(self.folder, request.config_file, request.flags)
-        self.sources = Sources.from_config(self.config)
+        self.sources = replace(Sources.from_config(self.config), uv_cache=uv_cache)
         self.runtimes = Runtimes(self.config, self.sources, request.interpreter)
 
     @functools.cached_property

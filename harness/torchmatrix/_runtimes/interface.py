@@ -68,6 +68,9 @@ class Runtime(Protocol):
     def build(self, recipe: Recipe, progress: Progress) -> str:
         """Returns the environment's name: an image, or an interpreter."""
 
+    def discard_built(self) -> None:
+        """Removes what `build` made, and leaves what it found ready."""
+
     def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None: ...
 
     def shell(self, launch: Launch, job: Job) -> int: ...

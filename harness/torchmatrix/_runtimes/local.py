@@ -40,7 +40,7 @@ class CurrentRuntime:
         found = shutil.which(interpreter) if interpreter else sys.executable
         if found is None:
             raise UsageError(f"--interpreter {interpreter} is not a program. Give the path of a `python`.")
-        self._python = os.path.abspath(found)  # not resolved: a venv's python is a link
+        self.python = os.path.abspath(found)  # not resolved: a venv's python is a link
 
     def _wheel(self, _stack: Stack) -> Wheel:
         return Wheel()
@@ -59,7 +59,10 @@ class CurrentRuntime:
         return None
 
     def build(self, recipe: Recipe, progress: Progress) -> str:
-        return self._python
+        return self.python
+
+    def discard_built(self) -> None:
+        """Nothing was built."""
 
     @contextlib.contextmanager
     def _staged(self, launch: Launch, job: Job) -> Iterator[tuple[list[str], dict[str, str]]]:

@@ -43,6 +43,7 @@ class SlurmRuntime:
     def __init__(self, stack: Stack, docker: DockerRuntime, sources: Sources, registry: str, folder: Path) -> None:
         self.machine_name = f"slurm {id(self)}"  # the cluster decides who takes turns
         self._docker, self._sources, self._registry = docker, sources, registry
+        self._built: list[Path] = []
         self._sif = folder / stack.settings.slurm.sif if stack.settings.slurm.sif else None
 
     def devices(self, stack: Stack) -> Devices:
@@ -72,6 +73,7 @@ class SlurmRuntime:
                         "Run `torchmatrix build --push` on a machine with an engine, or set `slurm.sif`."
                     )
                 Path(scratch, "image.sif").rename(sif)
+                self._built.append(sif)
         return str(sif)
 
     def _image_source(self, recipe: Recipe, tag: str, scratch: Path, progress: Progress) -> str:
@@ -86,6 +88,11 @@ class SlurmRuntime:
         with engine.errors("saving the image"), (scratch / "image.tar").open("wb") as archive:
             archive.writelines(interruptible(lambda: engine.api.get_image(image)))
         return f"docker-archive:{scratch}/image.tar"
+
+    def discard_built(self) -> None:
+        self._docker.discard_built()
+        while self._built:
+            self._built.pop().unlink(missing_ok=True)
 
     def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None:
         self._cancel_leftovers()

@@ -33,6 +33,7 @@ def job_files(job: Job, project: Project) -> Files:
         "agent/__main__.py": _MAIN,
         **{f"agent/torchmatrix_agent/{path.name}": path for path in Path(_agent.__file__).parent.glob("*.py")},
         **{f"project/{name}": project.root / name for name in project.files},
+        **{f"project/{name}": content for name, content in project.added.items()},
     }
 
 

@@ -35,9 +35,9 @@ class VenvRuntime(CurrentRuntime):
     name = "venv"
     _variables = MACHINE_VARIABLES
 
-    def __init__(self, sources: Sources, home: Path | None = None) -> None:
+    def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        self._home = home
+        self._built: list[Path] = []
         self._interpreters: dict[str, str] = {".".join(map(str, sys.version_info[:2])): sys.executable}
 
     def _wheel(self, stack: Stack) -> Wheel:
@@ -91,7 +91,7 @@ class VenvRuntime(CurrentRuntime):
         )
 
     def _made_once(self, name: str, make: Callable[[Path], None], progress: Progress) -> Path:
-        folder = (self._home or cache_folder("venvs")) / name
+        folder = cache_folder("venvs") / name
         with holding(
             folder.with_name(f"{name}.lock"), lambda: progress.step("waiting for another run to build this venv")
         ):
@@ -104,7 +104,12 @@ class VenvRuntime(CurrentRuntime):
                     ownership.remove_tree(folder)
                     raise
                 (folder / _READY).touch()
+                self._built.append(folder)
         return folder
+
+    def discard_built(self) -> None:
+        while self._built:
+            ownership.remove_tree(self._built.pop())
 
     def _install(self, folder: Path, chosen: ChosenLock, options: Sequence[str], progress: Progress) -> None:
         """No bytecode is compiled: Python writes what the tests import, which is a small part of torch."""

@@ -72,7 +72,7 @@ def choose(stack: Stack, target: Target, project_locks: Path, sources: Sources, 
     found = stored(stack, target, project_locks)
     may_shrink = stack.vendor.name == "cpu" and stack.index == PYPI and stack.settings.small_cpu_wheel
     like, origin = found or (None, "")
-    if may_shrink and origin != "project" and (small := _small_cpu_lock(stack, target, sources, log, like)):
+    if may_shrink and origin != "project" and (small := small_cpu_lock(stack, target, sources, log, like)):
         return small
     lock, origin = found or (_resolved(stack, target, sources, log), "resolved")
     lockfile.check_flavour(lock, stack.vendor.backend, stack.torch)
@@ -98,7 +98,7 @@ def _without_torch(lock: Lock | None) -> dict[str, str]:
     return {name: version for name, version in (lock.versions if lock else {}).items() if not lockfile.is_fixed(name)}
 
 
-def _small_cpu_lock(stack: Stack, target: Target, sources: Sources, log: Log, like: Lock | None) -> ChosenLock | None:
+def small_cpu_lock(stack: Stack, target: Target, sources: Sources, log: Log, like: Lock | None) -> ChosenLock | None:
     """PyPI's torch is the 5 GB CUDA build. The CPU build is a twentieth of that download."""
     small = replace(stack, build="cpu", index="cpu")
     if wheel := _cpu_wheel_file(stack, target, sources):

@@ -1,5 +1,6 @@
 """Finds, pulls, builds and pushes images by their content tag."""
 
+import contextlib
 import os
 import re
 from collections import deque
@@ -15,7 +16,7 @@ from torchmatrix._processes import holding, interruptible
 from torchmatrix._runtimes import staging
 from torchmatrix._runtimes.docker import context
 from torchmatrix._runtimes.docker.context import REPOSITORY, ImagePlan
-from torchmatrix._runtimes.docker.engine import Engine
+from torchmatrix._runtimes.docker.engine import ENGINE_ERRORS, Engine
 from torchmatrix._runtimes.interface import Progress, Recipe
 from torchmatrix._stacks.sources import Sources, advice
 from torchmatrix._text import without_credentials
@@ -35,6 +36,7 @@ _STEPS = {
 class Images:
     def __init__(self, engine: Engine, sources: Sources, registry: str, build_network: str) -> None:
         self._engine, self._sources, self._registry, self._build_network = engine, sources, registry, build_network
+        self._built: list[str] = []
 
     def provide(self, recipe: Recipe, progress: Progress) -> str:
         plans = context.plans(recipe, self._sources)
@@ -50,6 +52,12 @@ class Images:
                 if below:
                     self._provide(below, recipe, progress)
                 self._build(plan, recipe, progress)
+                self._built.append(f"{REPOSITORY}:{plan.tag}")
+
+    def discard_built(self) -> None:
+        while self._built:
+            with contextlib.suppress(*ENGINE_ERRORS):  # another run may be using it by now
+                self._engine.api.remove_image(self._built.pop())
 
     def _exists(self, tag: str) -> bool:
         try:

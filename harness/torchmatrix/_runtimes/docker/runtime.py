@@ -65,6 +65,9 @@ class DockerRuntime:
     def build(self, recipe: Recipe, progress: Progress) -> str:
         return self.images.provide(recipe, progress)
 
+    def discard_built(self) -> None:
+        self.images.discard_built()
+
     def _host_config(self, launch: Launch) -> Any:
         access, root, settings = launch.devices.access, launch.devices.root, launch.stack.settings
         config = self.engine.api.create_host_config(

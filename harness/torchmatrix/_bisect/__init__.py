@@ -1,0 +1,1 @@
+"""Finds the torch version at which a test or a script changed."""
