@@ -209,7 +209,9 @@ def test_ids_that_differ_between_workers_are_shown(desk):
     finished = run(desk)
     assert finished.outcomes().items() >= INNOCENT.items()
     assert (finished.status, finished.column["status"]) == (3, "incomplete")
-    assert finished.column["reason"].count("test_it.py::test_unstable[") == 2
+    assert all(
+        f"only in {side}: test_it.py::test_unstable[" in finished.column["reason"] for side in ("one", "another")
+    )
 
 
 def test_the_hash_seed_is_fixed_and_recorded(desk):

@@ -20,7 +20,7 @@ SAMPLES = {
     "pytest-collection-error": {"error": 1, "skipped": 1, "passed": 1},
     "pytest-reruns": {"failed": 1, "flaky": 1, "passed": 1},
     "pytest-interrupted": {"missing": 1, "passed": 1},
-    "pytest-subtests": {"failed": 2, "error": 2, "skipped": 1, "passed": 1},
+    "pytest-subtests": {"failed": 2, "error": 2, "xfailed": 1, "passed": 1},
     "unittest-xml-reporting": {"failed": 1, "error": 1, "xfailed": 1, "skipped": 1, "passed": 4},
     "gtest": {"failed": 2, "skipped": 1, "passed": 1},
     "ctest": {"failed": 2, "error": 1, "skipped": 2, "passed": 1},

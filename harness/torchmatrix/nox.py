@@ -79,8 +79,9 @@ class _SharedRun:
         return outcome.status
 
     def conclude(self, session: nox.Session) -> None:
-        # nox has no public way to ask which sessions were selected.
-        selected = [runner.name for runner, chosen in session._runner.manifest.list_all_sessions() if chosen]
+        # nox has no public way to ask which sessions are still to come.
+        to_come = [runner.name for runner, chosen in session._runner.manifest.list_all_sessions() if chosen]
+        selected = [session.name, *to_come]
         if session.name == "matrix" or session._runner.global_config.install_only:
             self._status, selected = None, [session.name]
         if self._status is None:
@@ -95,7 +96,7 @@ class _SharedRun:
                 session.error(f"exit status {self._status}")
         elif all(column.not_run and not column.required for column in own):
             # nox would exit 0 if every session were skipped.
-            is_last = session.name == [name for name in self._columns if name in selected][-1]
+            is_last = not self._columns.keys() & set(to_come)
             nothing_ran = all(column.not_run for columns in self._columns.values() for column in columns)
             if is_last and nothing_ran:
                 session.error(f"{own[0].reasons[0]} No column ran.")

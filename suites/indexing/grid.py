@@ -50,6 +50,19 @@ def _wanted() -> Iterator[Combination]:
     )
 
 
+# Patterns at which each compiler pass is aimed. Every operator gets them with nothing else in the way.
+_PATTERNS = (
+    {
+        "layout": "expanded_graph",
+        "before": "pointwise_before",
+    },  # a temporary that may be updated in place, and overlaps
+    {"after": "dest_mutated_after"},  # a result that must not be read lazily
+    {"variant": "out", "shapes": "dynamic"},
+    {"size": "wide", "layout": "permuted_graph", "index": "computed", "after": "pointwise_after"},  # a tiled loop
+    {"source": "src_int64"},
+)
+
+
 def quick() -> list[Case]:
     """One case for each operator. They take the most telling values in turn."""
     telling = [
@@ -77,6 +90,8 @@ def full() -> list[Case]:
     for operator in OPERATORS:
         design = Design(AXES, operator.name, most_unusual=4, enabling=["size"], masking=_MASKING)
         cases += [(operator, case) for case in design.cover(_wanted(), functools.partial(_is_valid, operator), pairs)]
+        alone = ({**{name: values[0] for name, values in AXES.items()}, **pattern} for pattern in _PATTERNS)
+        cases += [(operator, case) for case in alone if _is_valid(operator, case)]
     return sorted({case_id(case): case for case in cases}.values(), key=lambda case: OPERATORS.index(case[0]))
 
 

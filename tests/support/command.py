@@ -62,6 +62,8 @@ class Finished:
 class Desk:
     """A user's folder and variables."""
 
+    python = ".".join(map(str, sys.version_info[:2]))
+
     def __init__(self, folder, env):
         self.folder, self.env = folder, env
         self.marker = uuid.uuid4().hex

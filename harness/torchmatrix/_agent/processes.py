@@ -25,6 +25,14 @@ def send_signal(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
+def exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
 def _children() -> list[int]:
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):

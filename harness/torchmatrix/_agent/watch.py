@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from . import processes
-from .job import Job, Record
+from .job import Job, JobError, Record
 from .journal import Tail
 from .scrub import file_ends
 
@@ -45,10 +45,15 @@ class Watched:
         self._job = job
         self._tail = Tail(journal)
         self._pid = 0
-        self._log_offset = 0
+        self._keeper = int(journal.stem.partition("-")[2])
+        self._output_at_timeout = ""
 
     def poll(self) -> list[Record]:
-        records = self._tail.records()
+        keeper_is_gone = not processes.exists(self._keeper)
+        # The signal that asks for the stacks can wake a hung test. It has timed out all the same.
+        records = [
+            record for record in self._tail.records() if not (self.timed_out and record.get("id") == self.subject)
+        ]
         for record in records:
             if record["kind"] == "spawn":
                 self._pid = record["pid"]
@@ -57,6 +62,8 @@ class Watched:
             if record["kind"] in _PHASES and not self.timed_out:
                 self.phase, self.subject, self.since = _PHASES[record["kind"]], record.get("id", ""), record["at"]
                 self.limit = self._limit(record)
+        if keeper_is_gone and self.status is None:
+            raise JobError(f"the process that watches a {self.role} died. Check `dmesg` for a lack of memory.")
         return records
 
     def _limit(self, record: Record) -> float | None:
@@ -69,7 +76,7 @@ class Watched:
 
     def enforce_limit(self) -> None:
         if self.limit is not None and time.monotonic() - self.since > self.limit and not self.timed_out:
-            self.timed_out = True
+            self.timed_out, self._output_at_timeout = True, self.last_words()["output"]
             self.kill(dump_stacks=True)
 
     def kill(self, *, dump_stacks: bool = False) -> None:
@@ -84,7 +91,7 @@ class Watched:
         captured = sorted(self.log.parent.glob(f"{self.log.stem}.capture*"))
         return {
             "details": (file_ends(self.log.with_suffix(".stacks")) + file_ends(self.log)).strip(),
-            "output": "\n".join(filter(None, map(file_ends, captured))),
+            "output": self._output_at_timeout or "\n".join(filter(None, map(file_ends, captured))),
         }
 
     def death(self, doing: str) -> Record:

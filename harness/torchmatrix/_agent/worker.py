@@ -47,8 +47,6 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
-        if collector.nodeid in self._round.quarantined:
-            collector.collect = list  # type: ignore[method-assign]
         self._journal.write("import", id=collector.nodeid)
         try:
             report: pytest.CollectReport = yield
@@ -61,6 +59,11 @@ class Worker:
             self._write("uncollected", collector.nodeid, {"outcome": "skipped", "message": outcome.message(report)})
         self._journal.write("imported")
         return report
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
+    def pytest_keep_quarantine(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        is_quarantined = collector.nodeid in self._round.quarantined
+        return pytest.CollectReport(collector.nodeid, "passed", None, []) if is_quarantined else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:

@@ -17,7 +17,7 @@ from torchmatrix._results.model import GREEN
 from torchmatrix._text import first_line, plural
 
 _ROWS, _CAUSES, _NOTES, _REASON_LINES = 8, 3, 5, 12
-_PLAIN_WIDTH = 160
+_PLAIN_WIDTH, _ID_WIDTH = 160, 100
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "incomplete": "bold yellow"}
 
 
@@ -75,7 +75,7 @@ def _print_rows(screen: Console, matrix: Matrix) -> None:
         cells = [_cell(cell.outcome if (cell := row.cells[index]) else "") for index in shown]
         rows.append(
             [
-                Text(printable(first_line(row.id))),
+                Text(printable(first_line(row.id, _ID_WIDTH))),
                 *cells,
                 Text(printable(verdict.text) if verdict and len(shown) > 1 else ""),
             ]

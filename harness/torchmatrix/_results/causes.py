@@ -69,6 +69,7 @@ class Cause:
 
 def headline(message: str) -> str:
     """The first line, and the next if the first only announces it."""
+    message = re.sub(r"^(?:\w+\.)+(?=[A-Z]\w*:)", "", message)  # an exception's module moves between releases
     lines = [line.strip() for line in message[:2000].splitlines() if line.strip()] or ["(no message)"]
     return " ".join(lines[:2] if lines[0].endswith(":") else lines[:1])[:300]
 

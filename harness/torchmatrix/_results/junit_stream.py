@@ -81,10 +81,10 @@ def events(path: Path) -> Iterator[tuple[str, Element]]:
             for event, element in parser.read_events():
                 if event == "start":
                     depth += 1
-                    if element.tag == "testcase":
-                        cases_seen += 1
-                    else:
+                    if element.tag != "testcase" or "name" not in element.attrib:
                         element.tag = element.tag.rpartition("}")[2].lower()
+                        element.attrib = {name.lower(): value for name, value in element.items()}
+                    cases_seen += element.tag == "testcase"
                     if depth > DEEPEST_NESTING:
                         raise UnreadableError(f"it is nested more than {DEEPEST_NESTING} deep")
                 else:
