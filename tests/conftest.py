@@ -123,10 +123,3 @@ def built_desk(request):
 @pytest.fixture(params=["current", pytest.param("docker", marks=pytest.mark.engine)])
 def any_desk(request):
     return request.getfixturevalue({"current": "desk", "docker": "docker_desk"}[request.param])
-
-
-@pytest.fixture
-def real_torch():
-    if python := os.environ.get("TORCHMATRIX_TEST_PYTHON"):
-        return python
-    return pytest.skip("TORCHMATRIX_TEST_PYTHON does not name a Python with a real torch")

@@ -83,7 +83,10 @@ def test_two_config_files_are_an_error(desk):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_flags_win_over_variables_over_the_stack_over_the_file(tmp_path, monkeypatch, encoding):
-    text = "retries = 1\r\nworkers = 1\r\nhash-seed = 1\r\nenv = {A = '1'}\r\n[stack.cuda]\r\nretries = 2\r\nworkers = 2\r\nhash-seed = 2\r\nenv = {B = '2'}"
+    text = (
+        "retries = 1\r\nworkers = 1\r\nhash-seed = 1\r\nenv = {A = '1'}\r\n[stack.cuda]\r\nretries = 2\r\n"
+        "workers = 2\r\nhash-seed = 2\r\nenv = {B = '2'}"
+    )
     (tmp_path / "torchmatrix.toml").write_bytes(text.encode(encoding))
     monkeypatch.setenv("TORCHMATRIX_RETRIES", "3")
     monkeypatch.setenv("TORCHMATRIX_WORKERS", "3")
@@ -136,7 +139,8 @@ def test_nox_sessions_end_with_one_report(gpu_desk, parallel):
     gpu_desk.write("noxfile.py", NOXFILE)
     gpu_desk.write(
         "test_it.py",
-        "import torch\ndef test_a(device): assert torch.ones(1, device=device) and device == 'cuda'\ndef test_b(): pass",
+        "import torch\ndef test_a(device): assert torch.ones(1, device=device) and device == 'cuda'\ndef "
+        "test_b(): pass",
     )
     finished = gpu_desk.nox(
         *parallel, "-s", "cpu", "cuda", "xpu", "--report", "../nox.json", "--", "--retries", "0", "--", "-k", "test_a"

@@ -14,7 +14,10 @@ from support.machines import Tree
 pytestmark = pytest.mark.engine
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make device nodes")
 PASSING = "import torch\ndef test_a(): pass"
-SDK_SETUP = "import os, setuptools\nassert os.environ['ROCM_SDK_TARGET_FAMILY']\nsetuptools.setup(name='rocm', version='10.0.0')"
+SDK_SETUP = (
+    "import os, setuptools\nassert os.environ['ROCM_SDK_TARGET_FAMILY']\nsetuptools.setup(name='rocm', "
+    "version='10.0.0')"
+)
 
 
 def test_containers_are_unprivileged_labelled_and_removed(docker_desk, engine):
@@ -161,7 +164,9 @@ def test_a_git_pin_is_built_for_the_named_architectures_and_a_failed_build_spare
         Tree(tmp_path / "source")
         .file(
             "setup.py",
-            "import os, setuptools, torch\nopen('built.py', 'w').write(f'ARCHS = {os.environ[\"HIP_ARCHITECTURES\"]!r}')\nsetuptools.setup(name='built', version='1', py_modules=['built'])",
+            "import os, setuptools, torch\nopen('built.py', 'w').write(f'ARCHS = "
+            "{os.environ[\"HIP_ARCHITECTURES\"]!r}')\nsetuptools.setup(name='built', version='1', "
+            "py_modules=['built'])",
         )
         .root
     )
@@ -170,7 +175,10 @@ def test_a_git_pin_is_built_for_the_named_architectures_and_a_failed_build_spare
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=source, text=True).strip()
     torch_index.torch("whl/rocm7.2", "2.13.0+rocm7.2", ["triton-rocm==3.7.1"])
     torch_index.wheel("whl/rocm7.2", "triton-rocm", "3.7.1")
-    table = "[stack.{}]\nextends = 'rocm'\npython = '{}'\ntorch = '2.13.0'\nsource = [{{ name = 'built', git = 'file://{}', commit = '{}', archs = ['gfx90a', 'gfx942'] }}]\n"
+    table = (
+        "[stack.{}]\nextends = 'rocm'\npython = '{}'\ntorch = '2.13.0'\nsource = [{{ name = 'built', git = "
+        "'file://{}', commit = '{}', archs = ['gfx90a', 'gfx942'] }}]\n"
+    )
     online_desk.write(
         "torchmatrix.toml",
         "".join(
@@ -191,7 +199,8 @@ def test_a_ready_image_with_apt_packages(docker_desk):
     image = docker_desk("run", "cpu").column["facts"]["environment"]
     docker_desk.write(
         "torchmatrix.toml",
-        f"[stack.ready]\nvendor = 'cpu'\nimage = '{image}'\napt = ['file']\ndeps = ['six']\n[stack.broken]\nextends = 'cpu'\napt = ['no-such-package']",
+        f"[stack.ready]\nvendor = 'cpu'\nimage = '{image}'\napt = ['file']\ndeps = ['six']\n"
+        "[stack.broken]\nextends = 'cpu'\napt = ['no-such-package']",
     )
     docker_desk.write("test_it.py", "import shutil, six, torch\ndef test_a(): assert shutil.which('file')")
     finished = docker_desk("run", "broken", "ready")

@@ -57,7 +57,10 @@ def test_a_compiled_extension_builds_against_the_stack_and_is_cached(built_desk)
 
 def test_a_version_from_git_and_the_projects_own_pytest(built_desk):
     desk = built_desk
-    project = '[project]\nname = "lib"\ndynamic = ["version"]\n[project.optional-dependencies]\ntest = ["pytest~=8.3"]\nplots = ["six"]\n'
+    project = (
+        '[project]\nname = "lib"\ndynamic = ["version"]\n[project.optional-dependencies]\ntest = '
+        '["pytest~=8.3"]\nplots = ["six"]\n'
+    )
     desk.write("pyproject.toml", SETUPTOOLS.replace('64"', '64", "setuptools-scm"') + project + "[tool.setuptools_scm]")
     desk.write("src/lib/__init__.py", "")
     desk.write(
@@ -172,7 +175,8 @@ def test_which_files_are_copied(desk, in_git):
 def test_the_projects_options_fixtures_and_plugins_are_kept(desk):
     desk.write(
         "pytest.ini",
-        "[pytest]\naddopts = -m 'not slow' --strict-markers --cov=lib --dist loadfile\nmarkers = slow\npython_files = *_tests.py",
+        "[pytest]\naddopts = -m 'not slow' --strict-markers --cov=lib --dist loadfile\nmarkers = slow\n"
+        "python_files = *_tests.py",
     )
     desk.write("lib.py", "def f(): return 1")
     desk.write(

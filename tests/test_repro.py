@@ -33,7 +33,8 @@ FORMS = [
     REPORT,
     "my-torch==0.1.0\ntorch=={torch}\ntriton==3.5.1\n",
     "Package  Version\n-------- -------\nmy-torch 0.1.0\ntorch    {torch}\ntriton   3.5.1\n",
-    "# Name  Version  Build  Channel\nmy-torch  0.1.0  pypi_0  pypi\ntorch  {torch}  pypi_0  pypi\ntriton  3.5.1  pypi_0  pypi\n",
+    "# Name  Version  Build  Channel\nmy-torch  0.1.0  pypi_0  pypi\ntorch  {torch}  pypi_0  pypi\n"
+    "triton  3.5.1  pypi_0  pypi\n",
 ]
 SAVINGS = {
     "as is": lambda text: text.encode(),

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import nox
+from nox.command import CommandFailed
 
 from torchmatrix._cli.commands import request_of
 from torchmatrix._cli.main import guarded, main
@@ -45,14 +46,14 @@ def add_sessions() -> None:
             if name == "matrix"
             else f"Run the tests on the {name} stack."
         )
-        nox.session(session_function, name=name, python=False, default=name == "matrix", allow_parallel=False)
-    nox.session(_report, name="report", python=False, default=False)
+        nox.session(name=name, python=False, default=name == "matrix", allow_parallel=False)(session_function)
+    nox.session(name="report", python=False, default=False)(_report)
 
 
 def _report(session: nox.Session) -> None:
     """Merge results folders and JUnit files into one report."""
     if status := main(["report", *(session.posargs or ["results"])]):
-        session.error(f"exit status {status}")
+        raise CommandFailed(f"exit status {status}")
 
 
 class _SharedRun:
@@ -67,7 +68,8 @@ class _SharedRun:
         options = parse(["run", *session.posargs])
         if options.stacks:
             raise UsageError(
-                f"with nox, name stacks after -s, as in `nox -s {options.stacks[0]}`. Options for pytest go after a second `--`."
+                f"with nox, name stacks after -s, as in `nox -s {options.stacks[0]}`. Options for pytest "
+                "go after a second `--`."
             )
         workspace = Workspace(replace(request_of(options), stacks=stacks))
         if session._runner.global_config.install_only:
@@ -93,13 +95,13 @@ class _SharedRun:
         own = self._columns.get(session.name)
         if own is None or self._status == Exit.USAGE:
             if self._status:
-                session.error(f"exit status {self._status}")
+                raise CommandFailed(f"exit status {self._status}")
         elif all(column.not_run and not column.required for column in own):
             # nox would exit 0 if every session were skipped.
             is_last = not self._columns.keys() & set(to_come)
             nothing_ran = all(column.not_run for columns in self._columns.values() for column in columns)
             if is_last and nothing_ran:
-                session.error(f"{own[0].reasons[0]} No column ran.")
+                raise CommandFailed(f"{own[0].reasons[0]} No column ran.")
             session.skip(own[0].reasons[0])
         elif exit_status(own):
-            session.error(words.headline(own))
+            raise CommandFailed(words.headline(own))

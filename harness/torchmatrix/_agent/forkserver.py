@@ -38,7 +38,7 @@ def serve(root: Path, folder: Path, preloading: bool) -> list[str]:
     lifeline = os.dup(0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        if lifeline in select.select([listener, lifeline], [], [])[0]:
+        if lifeline in select.select([listener.fileno(), lifeline], [], [])[0]:
             os._exit(0)
         link, _ = listener.accept()
         if os.fork() == 0:

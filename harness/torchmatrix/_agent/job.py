@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 RED = frozenset({"failed", "error", "crashed", "timeout"})
+TRITON_PROVIDER = re.compile(r"(pytorch-)?triton(-rocm|-xpu|-windows|-nightly)?")
 WORKER_ROW = "(worker outside any test)"
 
 _Self = TypeVar("_Self", bound="_Stored")

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from . import device
-from .job import Job, JobError, Record
+from .job import TRITON_PROVIDER, Job, JobError, Record
 from .journal import Journal
-
-TRITON_PROVIDER = re.compile(r"(pytorch-)?triton(-rocm|-xpu|-windows|-nightly)?")
 
 
 def installed_packages() -> dict[str, str]:

@@ -61,8 +61,8 @@ class Slurm(Table):
     """For example `gpu:h100:1`. A GPU stack defaults to `gpu:1`."""
     time: str = ""
     account: str = ""
-    cpus: int = Field(0, ge=0)
-    shards: int = Field(1, ge=1, le=1000)
+    cpus: int = Field(default=0, ge=0)
+    shards: int = Field(default=1, ge=1, le=1000)
     """Split the tests over a job array of this size."""
     sif: str = ""
     """An Apptainer image of this stack, for a login node with no engine and no registry."""
@@ -103,13 +103,13 @@ class Settings(Table):
     """Files that tests write, to be brought back into the column's folder."""
     network: bool | Name = True
     """false cuts the tests off. A name picks a container network."""
-    workers: int = Field(0, ge=0, le=1024)
+    workers: int = Field(default=0, ge=0, le=1024)
     """0 sizes the workers by cores, memory and GPUs."""
     test_timeout: Seconds = 600
     import_timeout: Seconds | None = None
     """The limit for importing one module. Default: `test-timeout`, and at least 30."""
-    retries: int = Field(0, ge=0, le=100)
-    hash_seed: int = Field(0, ge=0, lt=2**32)
+    retries: int = Field(default=0, ge=0, le=100)
+    hash_seed: int = Field(default=0, ge=0, lt=2**32)
     preload: bool = True
     """Import torch once, and fork the workers from that process."""
     require_device_use: bool = True
@@ -117,7 +117,7 @@ class Settings(Table):
     runtime: Literal["auto", "docker", "venv", "current", "slurm"] = "auto"
     host: str | list[str] = ""
     """A container engine's URL. Several give one column each."""
-    shm_size: str = Field("8g", pattern=r"^\d+[kmg]$")
+    shm_size: str = Field(default="8g", pattern=r"^\d+[kmg]$")
     nvidia_driver_dir: str = ""
     """A folder with the NVIDIA driver's `lib64`, on the engine's machine, for use without the toolkit."""
     small_cpu_wheel: bool = True

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchmatrix._agent.probe import TRITON_PROVIDER
+from torchmatrix._agent.job import TRITON_PROVIDER
 from torchmatrix._errors import BuildError
 from torchmatrix._files import cache_folder, digest, write_json
 from torchmatrix._processes import Log

@@ -60,8 +60,9 @@ def write(matrix: Matrix, file: TextIO) -> None:
             }
             for cause in matrix.causes
         ],
-        "baseline": matrix.changes
-        and [{"column": c.column, "baseline": c.baseline, **c.tests, "packages": c.packages} for c in matrix.changes],
+        "baseline": None
+        if matrix.changes is None
+        else [{"column": c.column, "baseline": c.baseline, **c.tests, "packages": c.packages} for c in matrix.changes],
     }
     # One test at a time, so that the whole document is never in memory.
     file.write(json.dumps(head, indent=1).removesuffix("\n}") + ',\n "tests": [')

@@ -86,7 +86,8 @@ def _lines(matrix: Matrix) -> Iterator[str]:
 
 
 def render(matrix: Matrix) -> str:
-    kept, size = [], 0
+    kept: list[str] = []
+    size = 0
     for line in _lines(matrix):
         size += len(line.encode()) + 1
         if size > _BUDGET:

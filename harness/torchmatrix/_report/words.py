@@ -34,7 +34,10 @@ def headline(columns: Sequence[Column]) -> str:
     status = exit_status(columns)
     if status == Exit.TESTS_FAILED:
         red = [column for column in current if column.count(RED)]
-        return f"Failed: {plural(sum(column.count(RED) for column in red), 'failure')} in {len(red)} of {plural(len(current), 'column')}"
+        return (
+            f"Failed: {plural(sum(column.count(RED) for column in red), 'failure')} in {len(red)} of "
+            f"{plural(len(current), 'column')}"
+        )
     passed = sum(column.status == "passed" for column in current)
     return f"{'Passed' if status == Exit.OK else 'Incomplete'}: {passed} of {plural(len(current), 'column')} passed"
 

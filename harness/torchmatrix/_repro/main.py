@@ -62,7 +62,8 @@ def _from_lock(received: Sent, lock: Lock, trust: bool) -> Proposal:
     is_ours = index in ("pypi", "local") or INDEX_BUILD.fullmatch(index.removeprefix("nightly/").removeprefix("test/"))
     if not is_ours and not trust:
         raise UsageError(
-            f"the sender's lock takes wheels from {index[:200]}, which is not an index of ours. Add --trust to allow it."
+            f"the sender's lock takes wheels from {index[:200]}, which is not an index of ours. Add "
+            "--trust to allow it."
         )
     proposal = Proposal(
         vendor, {"extends": vendor, **({"python": python} if (python := received.environment.python) else {})}
@@ -131,7 +132,8 @@ def _build(name: str, proposal: Proposal, received: Sent, request: Request, trus
         raise UsageError("`repro` builds an environment, and `--runtime current` builds nothing. Use docker or venv.")
     if runtime.name == "venv" and not trust:
         raise UsageError(
-            "outside a container, the sender's choice of packages would run as you. Start a container engine, or add --trust."
+            "outside a container, the sender's choice of packages would run as you. Start a container "
+            "engine, or add --trust."
         )
     with interrupts.deferred(), Display().shown() as display:
         progress, lock = Commentary(display, name), received.lock
@@ -269,7 +271,8 @@ def snapshot(interpreter: str | None, file: Path | None) -> Exit:
         done = subprocess.run([python, "-"], input=script, cwd=elsewhere, capture_output=True, text=True, check=False)
     if done.returncode:
         raise BuildError(
-            f"{python} cannot be described: {done.stderr.strip()[-300:]}\nName the Python that has torch with --interpreter."
+            f"{python} cannot be described: {done.stderr.strip()[-300:]}\nName the Python that has torch "
+            "with --interpreter."
         )
     if file:
         write_text(file, done.stdout)

@@ -1,12 +1,13 @@
 """Reads an environment out of whatever someone pasted."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from torchmatrix._agent.probe import TRITON_PROVIDER
+from torchmatrix._agent.job import TRITON_PROVIDER
 from torchmatrix._errors import UsageError
 from torchmatrix._repro import packages, tidy
 from torchmatrix._repro.packages import Packages, version_or_none
@@ -71,7 +72,7 @@ class Environment:
 
 def _fields(lines: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+    for line, following in itertools.pairwise([*lines, ""]):
         label, colon, value = line.partition(":")
         if colon and len(label) < 80:
             # A wrapped line, or code marks, can push a value onto the next line.
@@ -94,16 +95,14 @@ def _python(text: str) -> str | None:
 def _first_report(lines: Sequence[str]) -> Sequence[str] | None:
     """Of several reports, the first. A summary of it that stands before it gives way to the whole."""
     starts = [number for number, line in enumerate(lines) if re.match(r"pytorch version *:", line, re.IGNORECASE)]
-    reports = [lines[start:end] for start, end in zip(starts, [*starts[1:], len(lines)], strict=True)]
+    reports = [lines[start:end] for start, end in itertools.pairwise([*starts, len(lines)])]
     known = {"is debug build", "cuda used to build pytorch", "python platform", "python version", "is cuda available"}
     sizes = [len(known & _fields(report).keys()) for report in reports]
     first = next((number for number, size in enumerate(sizes) if size), 0 if len(lines) <= 3 and reports else None)
     if first is None:
         return None
-    label = _fields(reports[first])["pytorch version"]
-    best = max(
-        (n for n, report in enumerate(reports) if _fields(report)["pytorch version"] == label), key=sizes.__getitem__
-    )
+    versions = [_torch_version(_fields(report)["pytorch version"]) for report in reports]
+    best = max((number for number, found in enumerate(versions) if found == versions[first]), key=sizes.__getitem__)
     # vLLM names the OS before torch.
     return [
         *reports[best],

@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from torchmatrix._agent.probe import TRITON_PROVIDER
+from torchmatrix._agent.job import TRITON_PROVIDER
 from torchmatrix._repro.paste import INDEX_BUILD, Environment
 from torchmatrix._stacks.lockfile import is_fixed
 from torchmatrix._text import without_credentials
@@ -82,7 +82,8 @@ def _torch(environment: Environment, proposal: Proposal, today: date, trust: boo
         proposal.say(
             "torch",
             OUT_OF_REACH,
-            f"{environment.torch} {obstacle}. The nearest is {proposal.table['torch']} for Linux, which is not the same.",
+            f"{environment.torch} {obstacle}. The nearest is {proposal.table['torch']} for Linux, which "
+            "is not the same.",
         )
     elif "torch" in environment.packages.conda_builds:
         proposal.say("torch", GUESSED, f"{environment.torch} came from conda; this is the wheel of that release")

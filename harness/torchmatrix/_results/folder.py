@@ -43,7 +43,8 @@ def read_record(folder: Path) -> ColumnRecord:
     version = data.get("version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise NewerFormatError(
-            f"{folder / RECORD} has format version {version}, and this release reads up to {FORMAT}. Upgrade torchmatrix."
+            f"{folder / RECORD} has format version {version}, and this release reads up to {FORMAT}. "
+            "Upgrade torchmatrix."
         )
     try:
         return ColumnRecord.model_validate(data)

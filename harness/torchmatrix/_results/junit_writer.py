@@ -1,7 +1,7 @@
 """Writes columns as JUnit XML, one case at a time, so that memory does not grow with the report."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -65,7 +65,7 @@ def _status_case(column: Column) -> dict[str, Result]:
 
 def _totals(columns: Sequence[Column]) -> str:
     extra = [result.outcome for column in columns for result in _status_case(column).values()]
-    kinds = {"failures": {"failed"}, "errors": _ERRORS, "skipped": {"skipped", "xfailed"}}
+    kinds: dict[str, Container[str]] = {"failures": {"failed"}, "errors": _ERRORS, "skipped": {"skipped", "xfailed"}}
     counts = {"tests": sum(len(column.results) for column in columns) + len(extra)}
     for name, outcomes in kinds.items():
         counts[name] = sum(column.count(outcomes) for column in columns) + sum(found in outcomes for found in extra)

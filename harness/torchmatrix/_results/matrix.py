@@ -101,6 +101,7 @@ def _notes(columns: Sequence[Column], rows: Sequence[Row], live: Sequence[int]) 
                 any((cell := cells[other]) and cell.outcome != "skipped" for other in live) for cells in skipped
             )
             if count >= _FEWEST_SUSPECT_SKIPS:
-                yield f"{column.id} skips far more than its neighbours: {plural(count, 'test')} that another column runs."
+                tests = plural(count, "test")
+                yield f"{column.id} skips far more than its neighbours: {tests} that another column runs."
     if len({column.source for column in columns if column.source and not column.stale}) > 1:
         yield "These columns ran different source, which may explain differences between them."

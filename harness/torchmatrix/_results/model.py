@@ -1,7 +1,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +55,7 @@ class Column:
         found = Counter(result.outcome for result in self.results.values())
         return {outcome: found[outcome] for outcome in OUTCOMES if found[outcome]}
 
-    def count(self, outcomes: frozenset[str] | set[str]) -> int:
+    def count(self, outcomes: Container[str]) -> int:
         return sum(number for outcome, number in self.counts.items() if outcome in outcomes)
 
     @functools.cached_property

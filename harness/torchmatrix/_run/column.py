@@ -198,8 +198,8 @@ class ColumnRun:
             plan.runtime.run(
                 Launch(plan.stack, built, workspace.project, plan.devices, jobs.secrets(plan.stack)), tasks, self
             )
-        for module in sorted(self.missing_modules) if contents.target else ():
-            if extra := contents.needs.extra_providing(module, contents.target):
+        for module in sorted(self.missing_modules):
+            if contents.target and (extra := contents.needs.extra_providing(module, contents.target)):
                 self.note(
                     f'`{module}` cannot be imported. The project\'s `{extra}` extra has it: add "{extra}" to `extras`.'
                 )

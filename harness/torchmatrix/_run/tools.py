@@ -116,7 +116,8 @@ def _steps(plan: ColumnPlan, workspace: Workspace, progress: Commentary) -> Iter
         lock = recipe.chosen.lock
         yield (
             "lock",
-            f"{recipe.chosen.origin}: torch {lock.versions['torch']} and {len(lock.pins) - 1} more, on Python {recipe.python}",
+            f"{recipe.chosen.origin}: torch {lock.versions['torch']} and {len(lock.pins) - 1} more, on "
+            f"Python {recipe.python}",
         )
     if contents.target and (plan.stack.image or contents.needs.is_dynamic):
         yield "install", "known only once the stack is built, since it must be asked from inside"
