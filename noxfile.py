@@ -12,7 +12,6 @@ try:
 except ImportError as error:
     sys.exit(f"torchmatrix's dependencies are not installed beside nox ({error}). Run `pip install -e .` here.")
 
-nox.options.default_venv_backend = "uv|virtualenv"
 add_sessions()
 
 

@@ -90,7 +90,7 @@ class Desk:
             stdout, stderr = process.communicate(stdin, timeout=900)
         finally:
             process.kill()
-        assert "a fault in torchmatrix" not in stderr, stderr
+        assert "a fault in torchmatrix" not in stdout + stderr, stdout + stderr
         return Finished(process.returncode, stdout, stderr, self.folder / out)
 
     def __call__(self, *arguments, stdin=None, **options):

@@ -77,6 +77,7 @@ def _write_stand_ins(folder: Path, fixed: Mapping[str, str]) -> None:
         with zipfile.ZipFile(wheel, "w") as archive:
             archive.writestr(f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
             archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+            archive.writestr(f"{stem}.dist-info/RECORD", "")
         wheel.with_name("index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>', encoding="utf-8")
 
 

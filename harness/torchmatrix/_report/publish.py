@@ -16,9 +16,10 @@ def write(matrix: Matrix, out: Path) -> None:
     write_text(out / "report.html", html.render(matrix))
 
 
-def show(matrix: Matrix, out: Path, last_word: str = "") -> None:
+def show(matrix: Matrix, out: Path, shard_note: str = "") -> None:
     with ci.inert_output():
         terminal.show(matrix, out / "report.html")
-        if last_word:
-            terminal.say(terminal.console(), last_word, "bold")
-    ci.annotate(matrix)
+        if shard_note:
+            terminal.say(terminal.console(), shard_note, "bold")
+    if not shard_note:  # a lone shard is always incomplete; the merging job speaks for it
+        ci.annotate(matrix)

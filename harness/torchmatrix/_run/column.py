@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import re
+import traceback
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -170,6 +171,9 @@ class ColumnRun:
         except OSError as error:
             fix = "Free some space; `torchmatrix clean` helps." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
             problem = f"{error.filename or 'a file'} cannot be used: {error.strerror or error}. {fix}".strip()
+        except Exception as error:
+            problem = f"a fault in torchmatrix: {error!r}. Please report it, with the traceback in build.log."
+            self.log(self.scrubber.hide(without_credentials(traceback.format_exc())))
         for shard in self._shards:
             record = shard.writer.record
             if not shard.done and (problem or not record.problems):
