@@ -59,7 +59,8 @@ def values(actual: Seen, expected: Seen, limits: dict[str, float]) -> Iterator[D
         if got.shape != wanted.shape:
             yield Difference(f"shape of {name} is {tuple(got.shape)}, not {tuple(wanted.shape)}", _same(name, "shape"))
         elif (error := _error(got, wanted)) > limits[name]:
-            check = f"torch.testing.assert_close(actual[{name!r}].cpu().double(), expected[{name!r}].cpu().double(), rtol=0, atol={limits[name]:.3g})"
+            both = f"actual[{name!r}].cpu().double(), expected[{name!r}].cpu().double()"
+            check = f"torch.testing.assert_close({both}, rtol=0, atol={limits[name]:.3g})"
             yield Difference(f"values of {name} are off by {error:.3g}, with a tolerance of {limits[name]:.3g}", check)
 
 

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Iterator
 
 from indexing import programs
+from indexing.axes import AXES
 from indexing.operators import OPERATORS, Operator
-from indexing.programs import AXES
 from support import covering
 from support.covering import Choice, Combination, Design
 
@@ -52,10 +52,7 @@ def _wanted() -> Iterator[Combination]:
 
 # Patterns at which each compiler pass is aimed. Every operator gets them with nothing else in the way.
 _PATTERNS = (
-    {
-        "layout": "expanded_graph",
-        "before": "pointwise_before",
-    },  # a temporary that may be updated in place, and overlaps
+    {"layout": "expanded_graph", "before": "pointwise_before"},  # a reusable temporary that overlaps itself
     {"after": "dest_mutated_after"},  # a result that must not be read lazily
     {"variant": "out", "shapes": "dynamic"},
     {"size": "wide", "layout": "permuted_graph", "index": "computed", "after": "pointwise_after"},  # a tiled loop

@@ -5,60 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from indexing.axes import SHAPES
 from indexing.operators import Operator
 from support.covering import Choice
 
-_LAYOUTS = ("transposed", "permuted", "stepped", "stepped_transposed", "expanded", "offset")
-AXES = {
-    "variant": ("usual", "inplace", "out"),
-    "dtype": ("float32", "bfloat16", "float16", "float64", "int64", "uint8", "bool"),
-    "size": ("matrix", "odd", "wide", "ones", "line", "large"),
-    "dim": ("first", "lastdim", "middledim"),
-    "layout": ("contiguous", *(f"{layout}_{where}" for layout in _LAYOUTS for where in ("input", "graph"))),
-    "index": (
-        "unique",
-        "duplicate",
-        "negative",
-        "int32",
-        "0d",
-        "empty",
-        "single",
-        "broadcast",
-        "strided",
-        "constant",
-        "computed",
-    ),
-    "source": (
-        "input",
-        *(
-            f"src_{kind}"
-            for kind in ("transposed", "expanded", "constant", "view", "copy", "sibling", "int64", "float64")
-        ),
-    ),
-    "before": ("nothing", "pointwise_before", "mutated_before", "zeros_before"),
-    "after": (
-        "nothing",
-        "sum_after",
-        "pointwise_after",
-        "dest_mutated_after",
-        "src_mutated_after",
-        "result_mutated_after",
-        "dest_read_after",
-        "twice",
-    ),
-    "shapes": ("static", "dynamic"),
-    "autograd": ("none", "backward", "grad", "vmap", "jvp"),
-    "invalid": ("valid", "bad_src_width", "bad_src_length", "bad_index_dtype", "bad_index_high", "bad_index_negative"),
-}
-# Each size with a second one, which a dynamic graph must serve too. `wide` is past every vector width.
-_SHAPES = {
-    "matrix": ((6, 4), (9, 5)),
-    "odd": ((5, 7, 3), (7, 9, 5)),
-    "wide": ((24, 5, 40), (35, 6, 19)),
-    "ones": ((5, 1, 1), (8, 1, 1)),
-    "line": ((37,), (70,)),
-    "large": ((130, 257), (67, 515)),
-}
 Shape = tuple[int, ...]
 
 
@@ -203,10 +153,11 @@ class _Writer:
         index_shape = _with(shape, self.dim, count) if kind == "full" else (count,)
         self._positions("i", index_shape, extent, self.dim if kind == "full" else 0)
         if kind == "pair":
-            self.inputs["j"] = (
-                f"to(torch.randint({shape[1]}, {() if form == '0d' else (2, 1) if form == 'broadcast' and self.operator.repeats else (1,) if form == 'broadcast' else (count,)}))"
-            )
-            leading = () if form == "0d" else (2, count) if form == "broadcast" and self.operator.repeats else (count,)
+            second: Shape = () if form == "0d" else (count,)
+            leading = second
+            if form == "broadcast":
+                second, leading = ((2, 1), (2, count)) if self.operator.repeats else ((1,), (count,))
+            self.inputs["j"] = f"to(torch.randint({shape[1]}, {second}))"
             return (*leading, *shape[2:])
         _require(form != "broadcast" or (kind == "full" and len(shape) > 1))
         if kind == "flat":
@@ -238,7 +189,7 @@ class _Writer:
             "bad_index_high": f" + {extent}",
             "int32": ".int()",
             "bad_index_dtype": ".float()",
-            "strided": ".repeat_interleave(2, -1)",
+            "strided": ".repeat_interleave(2, -1).clone()",  # or it is a view, whose base only the CPU would keep
         }
         views = {"strided": "[..., ::2]", "broadcast": f".expand({shape})" if len(shape) > 1 else ""}
         self.inputs[name] = f"to({values}{changes.get(form, '')}{changes.get(invalid, '')}){views.get(form, '')}"
@@ -260,9 +211,8 @@ class _Writer:
         else:
             allocated, view = _layout("transposed" if form == "strided" else "", own, 0)
             test = "< 0" if form == "empty" else "% 3 == 0"
-            self.inputs["i"] = (
-                f"to(torch.randperm({total}).view({allocated}) {test}){view}{'.float()' * (invalid == 'bad_index_dtype')}"
-            )
+            cast = ".float()" if invalid == "bad_index_dtype" else ""
+            self.inputs["i"] = f"to(torch.randperm({total}).view({allocated}) {test}){view}{cast}"
         return (0 if form == "empty" else (total + 2) // 3, *rest)
 
     def _source_shape(self, selected: Shape) -> Shape:
@@ -369,14 +319,14 @@ def _inputs(writer: _Writer) -> str:
 
 def applies(operator: Operator, case: Choice) -> bool:
     try:
-        _Writer(operator, case, _SHAPES[case["size"]][0]).write()
+        _Writer(operator, case, SHAPES[case["size"]][0]).write()
     except NotApplicableError:
         return False
     return True
 
 
 def program(operator: Operator, case: Choice) -> Program:
-    first, second = (_Writer(operator, case, shape) for shape in _SHAPES[case["size"]])
+    first, second = (_Writer(operator, case, shape) for shape in SHAPES[case["size"]])
     first.write()
     writers = [first]
     if case["shapes"] == "dynamic":

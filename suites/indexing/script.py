@@ -36,7 +36,10 @@ def _comparison(program: Program, finding: Finding) -> str:
         return f"expected = {run('fn', in_float64)}\nactual = {run('fn')}\n"
     if finding.stage == FAKE:
         fake = run("fn", "[mode.from_tensor(t) for t in inputs]", backward=False)
-        return f"expected = {run('fn')}\ninputs = make_inputs(to_device)\nwith torch._subclasses.FakeTensorMode() as mode:\n    actual = {fake}\n"
+        return (
+            f"expected = {run('fn')}\ninputs = make_inputs(to_device)\n"
+            f"with torch._subclasses.FakeTensorMode() as mode:\n    actual = {fake}\n"
+        )
     if finding.difference.text.startswith("accepts"):
         return _MUST_REJECT.format(eager=run("fn"), actual=run("compiled"))
     return f"expected = {run('fn')}\nactual = {run('compiled')}\n"
@@ -44,8 +47,9 @@ def _comparison(program: Program, finding: Finding) -> str:
 
 def standalone(program: Program, finding: Finding, device: str) -> str:
     backend = next((name for name, stage in STAGES.items() if stage == finding.stage), "")
+    summary = finding.difference.text.splitlines()[0][:150]
     parts = [
-        f"# torch {torch.__version__} on {device}. {finding.stage}: {finding.difference.text.splitlines()[0][:150]}\nimport torch\n",
+        f"# torch {torch.__version__} on {device}. {finding.stage}: {summary}\nimport torch\n",
         program.function,
         re.sub(r"\(function: .*:\n", "(function, inputs, backward):\n", inspect.getsource(observe), count=1),
         f"def to_device(tensor):\n    return tensor.to({device!r})\n",
