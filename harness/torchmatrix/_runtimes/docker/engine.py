@@ -1,6 +1,7 @@
 """Reaching a container engine, and looking at the machine that it runs on."""
 
 import contextlib
+import errno
 import functools
 import os
 import threading
@@ -15,10 +16,12 @@ import requests
 import urllib3
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
+from docker.utils import kwargs_from_env
 from packaging.version import Version
 
 from torchmatrix._errors import BuildError, UsageError
 from torchmatrix._runtimes import ownership
+from torchmatrix._runtimes.docker import ssh
 from torchmatrix._runtimes.local import THIS_MACHINE
 from torchmatrix._stacks.sources import advice
 from torchmatrix._text import without_credentials
@@ -61,23 +64,36 @@ class Engine:
         self.url = url or default_url()
         if urlsplit(self.url).scheme not in ("unix", "http+unix", "ssh", "tcp", "http", "https"):
             raise UsageError(f"`{self.url}` is not an engine's URL. Write ssh://HOST, tcp://HOST:PORT or unix://PATH.")
+        if self.url.startswith("ssh://"):
+            ssh.command(self.url, "")  # a malformed URL fails before any column starts
 
     @functools.cached_property
     def api(self) -> Any:
         if self.url.startswith("ssh://"):
-            self._over_ssh  # noqa: B018 - the SDK would prompt, or hide why ssh failed
-        options: dict[str, Any] = {"timeout": _PING_SECONDS, "use_ssh_client": self.url.startswith("ssh://")}
+            return self._api_over_ssh()
         try:
             if self._is_default and is_remote(self.url):
-                client = docker.from_env(**options)  # with the TLS settings of the variables or the context
+                client = docker.from_env(timeout=_PING_SECONDS)  # with the TLS settings of the variables or the context
             else:
-                client = docker.DockerClient(base_url=self.url, **options)
+                tls = is_remote(self.url) and kwargs_from_env().get("tls", False)
+                client = docker.DockerClient(base_url=self.url, timeout=_PING_SECONDS, tls=tls)
             client.api.timeout = _REQUEST_SECONDS
             return client.api
         except ENGINE_ERRORS as error:
             denied = "Permission denied" in str(error)
             fix = "Join the group that owns its socket" if denied else "Start it"
             raise BuildError(f"no container engine answers at {self.url}. {fix}, or use `--runtime venv`.") from None
+
+    def _api_over_ssh(self) -> Any:
+        self._over_ssh  # noqa: B018 - tells a failed login from a missing engine
+        tunnel = ssh.Tunnel(self.url)
+        try:
+            return tunnel.client(_REQUEST_SECONDS)
+        except ENGINE_ERRORS:
+            raise BuildError(
+                f"no container engine answers at {self.url}: {tunnel.complaint() or 'it sent nothing'}\n"
+                "Make `docker version` work there, for that user."
+            ) from None
 
     @property
     def client_variables(self) -> dict[str, str]:
@@ -92,7 +108,7 @@ class Engine:
             text = without_credentials(str(error.explanation or error))
             raise BuildError(f"{doing} failed: {text}\n{advice(text, 'Run `torchmatrix doctor`.')}") from None
         except ENGINE_ERRORS as error:
-            if type(error) is OSError and error.errno is not None and not isinstance(error, ConnectionError):
+            if isinstance(error, OSError) and (error.filename or error.errno in (errno.ENOSPC, errno.EDQUOT)):
                 raise  # our own disk, not the engine
             raise BuildError(
                 f"the engine at {self.url} stopped answering while {doing}. Check it, and run again."
@@ -121,12 +137,8 @@ class Engine:
 
     @functools.cached_property
     def _over_ssh(self) -> Machine:
-        parts = urlsplit(self.url)
-        command = ["ssh", "-o", "BatchMode=yes", "-o", f"ConnectTimeout={_PING_SECONDS}"]
-        command += ["-l", parts.username] if parts.username else []
-        command += ["-p", str(parts.port)] if parts.port else []
         try:
-            return parse_survey(run_survey([*command, "--", parts.hostname or "", "sh -s /"], self.url))
+            return parse_survey(run_survey(ssh.command(self.url, "sh -s /"), self.url))
         except BuildError as error:
             raise BuildError(
                 f"{error}\nMake `ssh` log in there with a key and a known host key, and no prompt."
