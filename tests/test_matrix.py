@@ -93,6 +93,15 @@ def test_one_bug_on_two_vendors_reads_as_one():
     assert "architecture" in causes[0].advice
 
 
+def test_the_names_in_a_graph_do_not_split_a_cause():
+    messages = [
+        "AssertionError: n=copy_, from permute, placeholders={arg0_1}",
+        "AssertionError: n=copy__1, from permute_2, placeholders={a, b}",
+    ]
+    cells = {message: Result("failed", message=message) for message in messages}
+    assert len(matrix.build([column("cpu", cells)]).causes) == 1
+
+
 def test_disagreeing_rows_come_first():
     first = column("cuda", {"fine": "passed", "known": "xfailed", "both": "failed", "one": "failed"})
     second = column("xpu", {"fine": "passed", "known": "passed", "both": "failed", "one": "passed"})

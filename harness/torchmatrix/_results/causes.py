@@ -15,6 +15,8 @@ _PARTICULARS = tuple(
         (r"\b(torch\.)?(b?float|u?int|complex)\d+\b", "DTYPE"),
         (r"(?<![A-Za-z\d_])-?\d+(\.\d+)?(e[+-]?\d+)?( ?([KMGT]i?B|bytes))?|\b(nan|inf)\b", "N"),
         (r"\b(s|u|buf|arg|tmp)\d+(_\d+)?\b", r"\1N"),
+        (r"\{[^{}]*\}", "{}"),  # sets and dictionaries of a graph's nodes
+        (r"(?<=[a-z_])_\d+\b", ""),
         (r"[(\[](N,? ?)*[)\]]", "[N]"),
     )
 )
@@ -71,7 +73,8 @@ def headline(message: str) -> str:
     """The first line, and the next if the first only announces it."""
     message = re.sub(r"^(?:\w+\.)+(?=[A-Z]\w*:)", "", message)  # an exception's module moves between releases
     lines = [line.strip() for line in message[:2000].splitlines() if line.strip()] or ["(no message)"]
-    return " ".join(lines[:2] if lines[0].endswith(":") else lines[:1])[:300]
+    announces = lines[0].endswith(":") and len(lines[0]) < 100
+    return " ".join(lines[: 2 if announces else 1])[:300]
 
 
 @functools.lru_cache(maxsize=8192)
