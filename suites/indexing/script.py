@@ -8,9 +8,11 @@ import re
 import torch
 
 from indexing.check import FAKE, REFERENCE, STAGES, Finding
+from indexing.compare import Difference
 from indexing.observe import observe
 from indexing.programs import Program
 
+MAY_DIE = Difference("the process may die")
 _MUST_REJECT = """\
 try:
     {eager}
@@ -40,7 +42,7 @@ def _comparison(program: Program, finding: Finding) -> str:
             f"expected = {run('fn')}\ninputs = make_inputs(to_device)\n"
             f"with torch._subclasses.FakeTensorMode() as mode:\n    actual = {fake}\n"
         )
-    if finding.difference.text.startswith("accepts"):
+    if finding.difference.text.startswith("accepts") or (finding.difference is MAY_DIE and program.faults_on_gpu):
         return _MUST_REJECT.format(eager=run("fn"), actual=run("compiled"))
     return f"expected = {run('fn')}\nactual = {run('compiled')}\n"
 

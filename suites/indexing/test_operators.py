@@ -4,7 +4,6 @@ import pytest
 
 from indexing import grid, programs, script
 from indexing.check import STAGES, Check, Finding
-from indexing.compare import Difference
 from support.settings import BACKEND, FULL
 
 
@@ -18,7 +17,7 @@ def test_agrees(case: grid.Case, device: str, request: pytest.FixtureRequest) ->
     if program.faults_on_gpu and device != "cpu":
         pytest.skip("on a GPU an index out of range is a device-side assert, in eager too")
     # If the compiled code kills the process, its last output is all that is left.
-    crash = Finding(STAGES.get(BACKEND, BACKEND), Difference("the process may die"), len(program.inputs))
+    crash = Finding(STAGES.get(BACKEND, BACKEND), script.MAY_DIE, len(program.inputs))
     print(script.standalone(program, crash, device))
     if finding := Check(program, device).first_finding():
         request.node.user_properties.append(("script", script.standalone(program, finding, device)))
