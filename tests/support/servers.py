@@ -106,13 +106,14 @@ class _Engine:
 
 
 class Dockerd(_Engine):
-    """An empty engine that leaves the machine's firewall and routes alone."""
+    """An empty engine that leaves the machine's firewall alone."""
 
     def __init__(self, servers):
         need("dockerd", "docker")
         super().__init__(servers, "second")
         folder, bridge = servers.folder, "none"
-        if Path("/sys/class/net/docker0").exists():  # --bridge=none would delete it from under the first engine
+        # --bridge=none would delete docker0 from under the first engine.
+        if any(name == "docker0" for _, name in socket.if_nameindex()):
             need("ip")
             bridge = folder.name
             subprocess.run(["ip", "link", "add", bridge, "type", "bridge"], check=True)

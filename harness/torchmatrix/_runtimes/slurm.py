@@ -5,7 +5,8 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from torchmatrix._agent.job import Job
 from torchmatrix._agent.journal import Tail
 from torchmatrix._errors import BuildError, UsageError
 from torchmatrix._files import cache_folder
-from torchmatrix._processes import capture, discard, holding, interruptible, pause
+from torchmatrix._processes import capture, holding, interruptible, pause, stream
 from torchmatrix._runtimes import ownership, staging
 from torchmatrix._runtimes.docker import context
 from torchmatrix._runtimes.docker.runtime import AGENT_COMMAND, DockerRuntime, in_image
@@ -24,6 +25,9 @@ from torchmatrix._stacks.sources import Sources
 
 _POLL_SECONDS = 2.0
 _QUERY_FAILURES_TOLERATED = 30
+# A network file system may show a file's old size for this long.
+_LATE_OUTPUT_SECONDS = 60.0
+_LAST_EVENT = b'{"event": "done"'
 _ENDINGS = {
     "COMPLETED": "",
     "TIMEOUT": "Slurm ended the job at its time limit. Raise `slurm.time`, or use more `slurm.shards`.",
@@ -44,7 +48,7 @@ class SlurmRuntime:
         self.machine_name = f"slurm {id(self)}"  # the cluster decides who takes turns
         self._docker, self._sources, self._registry = docker, sources, registry
         self._built: list[Path] = []
-        self._sif = folder / stack.settings.slurm.sif if stack.settings.slurm.sif else None
+        self._sif = folder / Path(stack.settings.slurm.sif).expanduser() if stack.settings.slurm.sif else None
 
     def devices(self, stack: Stack) -> Devices:
         """The GPUs are on nodes that are not chosen yet. The probe checks them."""
@@ -62,7 +66,10 @@ class SlurmRuntime:
             return str(self._sif.resolve())
         tag = context.plans(recipe, self._sources)[-1].tag
         sif = cache_folder("slurm") / f"{tag}.sif"
-        with holding(sif.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=sif.parent) as scratch:
+        with (
+            holding(sif.with_suffix(".lock"), lambda: progress.step("waiting for another run to convert this image")),
+            tempfile.TemporaryDirectory(dir=sif.parent) as scratch,
+        ):
             if not sif.exists():
                 source = self._image_source(recipe, tag, Path(scratch), progress)
                 progress.step("converting the image for Apptainer")
@@ -106,17 +113,32 @@ class SlurmRuntime:
             try:
                 _follow(job_id, folder, tasks, progress)
             except BaseException:
-                subprocess.run(["scancel", "--quiet", job_id], check=False)
+                _cancel(job_id)
                 raise
 
     def _cancel_leftovers(self) -> None:
-        _, listing = capture(["squeue", "--me", "--noheader", "--format=%F %j"], discard)
-        for job_id, _, name in {line.partition(" ") for line in listing.splitlines()}:
+        _, listing = _squeue("--me", "--format=%F %j")
+        for job_id, _, name in {line.partition(" ") for line in listing}:
             if ownership.is_leftover(name):
-                subprocess.run(["scancel", "--quiet", job_id], check=False)
+                _cancel(job_id)
 
     def shell(self, launch: Launch, job: Job) -> int:
         raise UsageError(f"the slurm runtime has no shell. Use `srun --pty apptainer shell {launch.environment}`.")
+
+
+def _without(prefix: str) -> dict[str, str]:
+    """Variables such as SQUEUE_PARTITION and SCANCEL_STATE are filters, which could hide our job."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefix)}
+
+
+def _squeue(*arguments: str) -> tuple[int, list[str]]:
+    lines: list[str] = []
+    return stream(["squeue", "--noheader", "--all", *arguments], lines.append, _without("SQUEUE_")), lines
+
+
+def _cancel(job_id: str) -> None:
+    # In a session of its own, where a second Ctrl-C does not reach it.
+    subprocess.run(["scancel", "--quiet", job_id], env=_without("SCANCEL_"), check=False, start_new_session=True)
 
 
 def _script(launch: Launch, folder: Path) -> str:
@@ -164,9 +186,10 @@ def _submit(launch: Launch, folder: Path, count: int) -> str:
     command += [
         f"--chdir={folder}",
         "--output=%a.out",
+        "--export=ALL",  # `pass-env` travels this way, whatever SBATCH_EXPORT says
         *(f"--{key}={value}" for key, value in options.items() if value),
     ]
-    env = {**os.environ, **{f"APPTAINERENV_{name}": value for name, value in launch.secrets.items()}}
+    env = {**_without("SBATCH_WAIT"), **{f"APPTAINERENV_{name}": value for name, value in launch.secrets.items()}}
     # Not interruptible: a job whose id was never read could not be cancelled.
     done = subprocess.run(
         [*command, *slurm.sbatch_args, folder / "job.sh"],
@@ -181,30 +204,32 @@ def _submit(launch: Launch, folder: Path, count: int) -> str:
     return done.stdout.split()[-1].partition(";")[0]
 
 
-def _states(job_id: str) -> dict[int, tuple[str, str]] | None:
+def _states(job_id: str, numbers: Iterable[int]) -> dict[int, tuple[str, str]] | None:
     """Each task's state and the reason for it, or None if the controller does not answer."""
-    status, listing = capture(
-        ["squeue", "--noheader", "--array", "--states=all", f"--jobs={job_id}", "--format=%K %T %r"], discard
-    )
+    status, listing = _squeue("--array", "--states=all", f"--jobs={job_id}", "--format=%K %T %r")
     if status:
-        return {} if "Invalid job id" in listing else None
-    rows = (line.split(maxsplit=2) for line in listing.splitlines())
-    return {int(row[0]): (row[1], row[2]) for row in rows if len(row) == 3 and row[0].isdigit()}
+        return {} if any("Invalid job id" in line for line in listing) else None
+    rows = (line.split(maxsplit=2) for line in listing)
+    found = {row[0]: (row[1], row[2]) for row in rows if len(row) == 3}
+    # Tasks that end before they start have one row between them, with no number.
+    return {number: state for number in numbers if (state := found.get(str(number), found.get("N/A")))}
 
 
 def _follow(job_id: str, folder: Path, tasks: Sequence[Task], progress: Progress) -> None:
     tails = {number: Tail(folder / f"{number}.out") for number in range(1, len(tasks) + 1)}
-    running, shown, failures = set(tails), "", 0
+    running, unfinished, shown, failures = set(tails), set(tails), "", 0
 
     def read() -> None:
         for number, tail in tails.items():
             for line in tail.lines():
                 tasks[number - 1].on_line(line.decode(errors="replace"))
+                if line.startswith(_LAST_EVENT):
+                    unfinished.discard(number)
 
     try:
         while running:
             pause(_POLL_SECONDS)
-            states = _states(job_id)
+            states = _states(job_id, tails)
             read()
             failures = failures + 1 if states is None else 0
             if failures > _QUERY_FAILURES_TOLERATED:
@@ -217,11 +242,16 @@ def _follow(job_id: str, folder: Path, tasks: Sequence[Task], progress: Progress
                 if state in _ENDINGS:
                     running.remove(number)
                     if _ENDINGS[state]:
+                        unfinished.discard(number)
                         tasks[number - 1].on_failure(_ENDINGS[state])
             summary = ", ".join(
                 sorted({state if why == "None" else f"{state} ({why})" for state, why in states.values()})
             )
-            if summary != shown:
+            if summary and summary != shown:
                 progress.step(f"Slurm job {job_id}: {(shown := summary)}")
+        deadline = time.monotonic() + _LATE_OUTPUT_SECONDS
+        while unfinished and time.monotonic() < deadline:
+            pause(_POLL_SECONDS)
+            read()
     finally:
         read()

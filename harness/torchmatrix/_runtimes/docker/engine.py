@@ -31,7 +31,7 @@ from torchmatrix._vendors.model import EngineAbilities
 RUN_LABEL = "org.torchmatrix.run"
 IMAGE_LABEL = "org.torchmatrix.image"
 _DEFAULT_SOCKET = "unix:///var/run/docker.sock"
-_PING_SECONDS = 10
+_PING_SECONDS = 30  # Podman asks the package manager before it tells its version
 _REMOVAL_SECONDS = 20
 _REQUEST_SECONDS = 600
 ENGINE_ERRORS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, OSError)

@@ -68,12 +68,17 @@ class Images:
 
     def _follow(self, request: Callable[[], Iterable[dict[str, Any]]], log: Callable[[str], None]) -> str:
         """Returns the engine's error, if it reports one."""
+        error = pending = ""
         for message in interruptible(request):
-            if "error" in message:
-                return without_credentials(message["error"])
-            for line in printable(message.get("stream", "")).splitlines():
+            if error := message.get("error", ""):
+                break
+            # A message may end inside a line, and so inside a password.
+            whole, _, pending = (pending + message.get("stream", "")).rpartition("\n")
+            for line in printable(whole).splitlines():
                 log(without_credentials(line))
-        return ""
+        if last := printable(pending):
+            log(without_credentials(last))
+        return without_credentials(error)
 
     def _pull(self, tag: str, progress: Progress) -> bool:
         if not self._registry:
