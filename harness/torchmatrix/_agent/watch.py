@@ -45,6 +45,7 @@ class Watched:
         self._job = job
         self._tail = Tail(journal)
         self._pid = 0
+        self._plugin_limit: float | None = None
         self._keeper = int(journal.stem.partition("-")[2])
         self._output_at_timeout = ""
 
@@ -61,7 +62,7 @@ class Watched:
                 self.status = record["status"]
             if record["kind"] in _PHASES and not self.timed_out:
                 self.phase, self.subject, self.since = _PHASES[record["kind"]], record.get("id", ""), record["at"]
-                self.limit = self._limit(record)
+                self.limit, self._plugin_limit = self._limit(record), record.get("plugin_limit")
         if keeper_is_gone and self.status is None:
             raise JobError(f"the process that watches a {self.role} died. Check `dmesg` for a lack of memory.")
         return records
@@ -99,7 +100,8 @@ class Watched:
         result = {**self.last_words(), "duration": time.monotonic() - self.since}
         if self.timed_out:
             return {**result, "outcome": "timeout", "message": f"Timeout: still {doing} after {self.limit:g} s"}
-        if "+ Timeout +" in result["details"] + result["output"]:
+        # pytest-timeout's thread method exits with 1, and says why only on a stream that xdist discards.
+        if self.status == 1 and self._plugin_limit and result["duration"] >= self._plugin_limit:
             return {
                 **result,
                 "outcome": "timeout",

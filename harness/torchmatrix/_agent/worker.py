@@ -106,7 +106,9 @@ class Worker:
         if self._is_first_test and self._device != "cpu" and (self._is_replacement or self._round.check_device):
             self._check_device_is_back()
         self._reports = []
-        self._journal.write("start", id=self._ids[item], limit=_own_time_limit(item))
+        limit = _own_time_limit(item)
+        plugin_limit = limit or getattr(self._config, "_env_timeout", None)  # where pytest-timeout keeps its setting
+        self._journal.write("start", id=self._ids[item], limit=limit, plugin_limit=plugin_limit)
         allocated, started = device.bytes_ever_allocated(self._device), _clock()
         try:
             handled = yield
