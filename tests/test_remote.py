@@ -8,7 +8,7 @@ from support import servers as real
 from support.command import wait_until
 from support.index import Index
 
-pytestmark = [pytest.mark.engine, pytest.mark.xdist_group("remote")]
+pytestmark = [pytest.mark.engine, pytest.mark.servers, pytest.mark.xdist_group("remote")]
 PASSING = "import torch\ndef test_a(): pass"
 STUCK_WHEN_FAR = """
     import os, pytest, time, torch

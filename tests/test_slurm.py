@@ -9,7 +9,7 @@ import pytest
 from support import servers as real
 from support.command import wait_until
 
-pytestmark = [pytest.mark.engine, pytest.mark.xdist_group("slurm")]
+pytestmark = [pytest.mark.engine, pytest.mark.servers, pytest.mark.xdist_group("slurm")]
 PASSING = "import torch\ndef test_a(): pass"
 THREE_THEN_STUCK = """
     import pytest, time, torch

@@ -9,6 +9,7 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
+from torchmatrix._config.model import StackTable
 from torchmatrix._errors import BuildError, Exit, UsageError
 from torchmatrix._files import cache_folder, folder_size, write_text
 from torchmatrix._processes import discard, is_held
@@ -157,13 +158,14 @@ def clean(workspace: Workspace, *, dry_run: bool) -> Exit:
     screen, verb = terminal.console(), "would remove" if dry_run else "removed"
     if not dry_run and any(is_held(path) for path in cache_folder("runs").glob("*.lock")):
         raise BuildError("another run is using these caches. Clean up once it has ended.")
-    hosts = workspace.config.values.host
-    for host in [hosts] if isinstance(hosts, str) else hosts:
+    config = workspace.config
+    named = [config.settings([table]).host for table in (StackTable(), *config.values.stack.values())]
+    for host in dict.fromkeys(host for hosts in named for host in ([hosts] if isinstance(hosts, str) else hosts)):
         try:
             for name in _clean_engine(workspace.runtimes.docker(host).engine, dry_run):
                 terminal.say(screen, f"{verb} {name}")
-        except BuildError:
-            terminal.say(screen, f"no engine answers at {workspace.runtimes.docker(host).engine.url}", "dim")
+        except BuildError as error:
+            terminal.say(screen, f"no image was removed: {error}", "dim")
     for folder in (cache_folder() / part for part in _CACHE_PARTS):
         if folder.is_dir() and (size := folder_size(folder)):
             terminal.say(screen, f"{verb} {folder} ({size / 1024**2:,.0f} MiB)")
