@@ -130,4 +130,4 @@ class Check:
         except Exception as error:
             return Finding(FAKE, compare.raised(error))
         difference = next(compare.metadata(fake, eager), None)
-        return difference and Finding(FAKE, difference)
+        return Finding(FAKE, difference) if difference else None

@@ -7,6 +7,7 @@ In a template, `x` is the destination, `i` and `j` are indices or a mask, `s` is
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,21 @@ class Operator:
 
 
 def _method(
-    name: str, method: str, arguments: str, *, inplace: bool = True, out: bool = True, **traits: object
+    name: str, method: str, arguments: str, *, inplace: bool = True, out: bool = True, **traits: Any
 ) -> Operator:
     return Operator(
         name,
         f"x.{method}({arguments})",
         f"x.{method}_({arguments})" if inplace else "",
         f"torch.{method}(x, {arguments}" if out else "",
-        **traits,  # type: ignore[arg-type]
+        **traits,
     )
 
 
-_ALONG = {"index": "vector", "scalar_index": True}
-_REDUCE = {**_ALONG, "source": "selected", "repeats": True, "int32": True}
-_SCATTER_REDUCE = {"index": "full", "source": "selected", "repeats": True, "dtypes": "numbers"}
-_PUT = {"source": "selected", "wraps": True, "int32": True}
+_ALONG: dict[str, Any] = {"index": "vector", "scalar_index": True}
+_REDUCE: dict[str, Any] = {**_ALONG, "source": "selected", "repeats": True, "int32": True}
+_SCATTER_REDUCE: dict[str, Any] = {"index": "full", "source": "selected", "repeats": True, "dtypes": "numbers"}
+_PUT: dict[str, Any] = {"source": "selected", "wraps": True, "int32": True}
 
 OPERATORS = (
     _method("index_add", "index_add", "{d}, i, s", **_REDUCE, dtypes="numbers"),
@@ -63,7 +64,7 @@ OPERATORS = (
         dtypes="numbers",
         **_PUT,
     ),
-    Operator("index_put_along", inplace="x[{at}i] = s", **_ALONG, **_PUT),  # type: ignore[arg-type]
+    Operator("index_put_along", inplace="x[{at}i] = s", **_ALONG, **_PUT),
     Operator("index_put_mask", "x.index_put((i,), s)", "x[i] = s", index="mask", source="selected"),
     Operator("index_put_mask_scalar", inplace="x[i] = -3", index="mask"),
     Operator("index_along", "x[{at}i]", index="vector", repeats=True, wraps=True, int32=True),

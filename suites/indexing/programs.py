@@ -154,7 +154,7 @@ class _Writer:
         self._positions("i", index_shape, extent, self.dim if kind == "full" else 0)
         if kind == "pair":
             second: Shape = () if form == "0d" else (count,)
-            leading = second
+            leading: Shape = second
             if form == "broadcast":
                 second, leading = ((2, 1), (2, count)) if self.operator.repeats else ((1,), (count,))
             self.inputs["j"] = f"to(torch.randint({shape[1]}, {second}))"
