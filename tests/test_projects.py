@@ -218,6 +218,14 @@ def test_the_projects_options_fixtures_and_plugins_are_kept(desk):
     assert (uncovered.status, uncovered.outcomes()) == (3, {"test_device": "passed"})
 
 
+def test_a_folder_that_is_no_package_is_importable_from_a_subprocess(desk):
+    desk.write("lib.py", "")
+    desk.write(
+        "test_it.py", "import os, sys\ndef test_a(): assert not os.system(f'cd /; {sys.executable} -c \"import lib\"')"
+    )
+    assert desk("run", "cpu").status == 0
+
+
 def test_dry_run_builds_nothing(venv_desk, index, tmp_path):
     index.torch("whl/cpu", "2.15.0+cpu")
     venv_desk.write("torchmatrix.toml", 'deps = ["numpy<2"]\npytest-args = ["-k", "a b"]')

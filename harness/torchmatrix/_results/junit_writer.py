@@ -1,6 +1,7 @@
 """Writes columns as JUnit XML, one case at a time, so that memory does not grow with the report."""
 
 import functools
+import re
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -13,12 +14,13 @@ from torchmatrix._files import replacing
 from torchmatrix._results.model import GREEN, Column, Result
 
 _ATTRIBUTE_ESCAPES = {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"}
+_NOT_PLAIN = re.compile(r'[^ -~]|["&<>]')
 _ERRORS = (RED | {"missing"}) - {"failed"}
 _FACTS = ("vendor", "torch", "python", "triton", "xformers", "device", "arch")
 
 
 def _quoted(text: str) -> str:
-    return escape(printable(text), _ATTRIBUTE_ESCAPES)
+    return escape(printable(text), _ATTRIBUTE_ESCAPES) if _NOT_PLAIN.search(text) else text
 
 
 @functools.lru_cache(maxsize=1024)
@@ -35,19 +37,21 @@ def split_id(test: str) -> tuple[str, str]:
 
 
 def _case(class_name: str, name: str, result: Result) -> str:
-    if result.outcome in GREEN:  # nearly every case; building an element for each would be most of a merge's time
-        return f'<testcase classname="{_quoted(class_name)}" name="{_quoted(name)}" time="{result.duration:.3f}"/>\n'
+    # Nearly every case is a pass or a skip. Building an element for each would be most of a merge's time.
+    if result.outcome in GREEN or result.outcome == "skipped":
+        head = f'<testcase classname="{_quoted(class_name)}" name="{_quoted(name)}" time="{result.duration:.3f}"'
+        if result.outcome in GREEN:
+            return f"{head}/>\n"
+        return f'{head}><skipped message="{_quoted(result.message)}"/></testcase>\n'
     case = junitparser.TestCase(printable(name), printable(class_name), round(result.duration, 3))
     if result.outcome == "failed":
         child = junitparser.Failure(printable(result.message))
     elif result.outcome in _ERRORS:
         child = junitparser.Error(printable(result.message), result.outcome)
-    elif result.outcome == "xfailed":
+    else:
         child = junitparser.Skipped(
             printable(" ".join(filter(None, (result.note, result.link))) or result.message), "pytest.xfail"
         )
-    else:
-        child = junitparser.Skipped(printable(result.message))
     child.text = printable(result.details or result.message)
     case.append(child)
     if result.output:

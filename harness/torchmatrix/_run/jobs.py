@@ -65,7 +65,9 @@ def make(plan: ColumnPlan, workspace: Workspace, contents: Contents, durations: 
     installs = bool(contents.needs.backend and contents.target)
     build_env = version_variables(workspace.folder) if installs else {}
     env = _env(plan, workspace, contents)
-    has_src = not installs and settings.install and Path(workspace.project.root, "src").is_dir()
+    # What is not installed must still be importable, also by a test's subprocess.
+    uninstalled = settings.install and not installs and not workspace.project.suites
+    source_folder = "src" if Path(workspace.project.root, "src").is_dir() else "."
     return Job(
         vendor=stack.vendor.name,
         device=stack.vendor.device,
@@ -84,7 +86,7 @@ def make(plan: ColumnPlan, workspace: Workspace, contents: Contents, durations: 
         if installs
         else "",
         build_env=build_env,
-        source_folders=["src"] if has_src else [],
+        source_folders=[source_folder] if uninstalled else [],
         setup=settings.setup,
         artifacts=settings.artifacts,
         pytest_args=pytest_args(stack, workspace),
