@@ -50,6 +50,15 @@ def test_after_sigkill_report_reads_what_is_there(any_desk):
     wait_until(lambda: not any_desk.processes(), 10)
 
 
+def test_workers_do_not_outlive_a_kill_of_the_agents_whole_group(desk):
+    process = start_stuck(desk)
+    children = subprocess.check_output(["pgrep", "--parent", str(process.pid)], text=True)
+    os.killpg(int(children), signal.SIGKILL)
+    finished = desk.finish(process)
+    assert (finished.status, finished.outcomes()) == (3, SO_FAR)
+    wait_until(lambda: not desk.processes(), 20)
+
+
 def test_a_live_runs_job_is_never_taken_for_a_leftover(any_desk):
     process = start_stuck(any_desk)
     before = any_desk.processes()

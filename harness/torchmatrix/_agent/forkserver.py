@@ -58,6 +58,7 @@ def _start(link: socket.socket, lifeline: int) -> list[str]:
         request: Record = json.loads(reader.readline())
     stem = Path(request["folder"], f"{request['role']}-{os.getpid()}")
     journal = Journal(stem.with_suffix(".jsonl"))
+    os.setpgid(0, 0)  # a kill of the supervisor's group must leave the keeper to clean up
     processes.adopt_orphans()
     pid = os.fork()
     if pid:
