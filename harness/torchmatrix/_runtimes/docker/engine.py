@@ -42,7 +42,7 @@ def default_url() -> str:
     if url := os.environ.get("DOCKER_HOST"):
         return url
     with contextlib.suppress(*ENGINE_ERRORS):
-        url = ContextAPI.kwargs_from_context().get("base_url")  # type: ignore[attr-defined]
+        url = ContextAPI.kwargs_from_context().get("base_url")
         if url and not url.endswith("/var/run/docker.sock"):
             return str(url)
     runtime_folder = os.environ.get("XDG_RUNTIME_DIR", "/run")
