@@ -154,9 +154,10 @@ class _Writer:
         self._positions("i", index_shape, extent, self.dim if kind == "full" else 0)
         if kind == "pair":
             second: Shape = () if form == "0d" else (count,)
-            leading: Shape = second
+            leading = second
             if form == "broadcast":
-                second, leading = ((2, 1), (2, count)) if self.operator.repeats else ((1,), (count,))
+                second = (2, 1) if self.operator.repeats else (1,)
+                leading = (2, count) if self.operator.repeats else (count,)
             self.inputs["j"] = f"to(torch.randint({shape[1]}, {second}))"
             return (*leading, *shape[2:])
         _require(form != "broadcast" or (kind == "full" and len(shape) > 1))
@@ -201,7 +202,8 @@ class _Writer:
             form in ("unique", "empty", "broadcast", "strided", "computed")
             and invalid not in ("bad_index_high", "bad_index_negative")
         )
-        own, rest = shape, ()
+        own = shape
+        rest: Shape = ()
         if form == "broadcast":  # indexing aligns a mask with the first dimensions, and masked_* with the last
             _require(len(shape) > 1)
             own, rest = (shape[:1], shape[1:]) if "index_put" in self.operator.name else (shape[-1:], ())
