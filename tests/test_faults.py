@@ -138,6 +138,13 @@ def test_a_crash_at_interpreter_exit_is_not_green(desk):
     assert finished.status == 1
 
 
+def test_a_worker_that_is_done_may_wait_long_for_the_others(desk):
+    desk.write("torchmatrix.toml", "import-timeout = 5")
+    desk.write("test_it.py", "import time, torch\ndef test_quick(): pass\ndef test_slow(): time.sleep(8)")
+    finished = run(desk)
+    assert (finished.status, finished.outcomes()) == (0, {"test_quick": "passed", "test_slow": "passed"})
+
+
 def test_leftover_children_and_threads_neither_hold_nor_outlive_the_run(desk):
     desk.write(
         "test_it.py",

@@ -59,7 +59,6 @@ def _probe() -> int:
     from .probe import report
 
     report(seat.job, seat.journal)
-    seat.journal.write("finished")
     os._exit(0)  # finalizing torch takes a second, and proves nothing here
 
 
@@ -75,6 +74,7 @@ def _worker() -> int:
     preload.watch_for_torch_import()
     sys.argv = ["-c"]
     exec(eval(sys.stdin.readline()), {"__name__": "__main__"})  # execnet's own bootstrap line
+    seat.journal.write("released")
     return 0
 
 

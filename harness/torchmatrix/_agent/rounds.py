@@ -148,7 +148,7 @@ class Rounds:
             self._events.send("result", id=name, result=result)
 
     def _worker_ended(self, worker: Watched) -> None:
-        if worker.phase == "leaving" or (worker.phase == "exiting" and worker.status == 0):
+        if worker.phase == "leaving" or (worker.phase in ("done", "exiting") and worker.status == 0):
             return
         self._template.check_device = True
         if worker.phase == "testing":
@@ -163,7 +163,7 @@ class Rounds:
             death = worker.death("loading conftest.py or a plugin")
             raise JobError(f"{death['message']}:\n{(death['details'] + death['output'])[:3000]}")
         else:
-            self._add_row(WORKER_ROW, worker.death("exiting" if worker.phase == "exiting" else "between tests"))
+            self._add_row(WORKER_ROW, worker.death("between tests" if worker.phase == "idle" else "exiting"))
             self._idle_deaths += worker.phase == "idle"
             if self._idle_deaths > _IDLE_DEATHS_TOLERATED * len(self._template.bindings):
                 raise JobError("workers keep dying before they start a test. See run.log.")

@@ -24,7 +24,8 @@ _PHASES = {
     "check-device": "checking",
     "start": "testing",
     "result": "idle",
-    "finished": "exiting",
+    "finished": "done",  # xdist keeps a worker until all the others are done too
+    "released": "exiting",
     "retire": "leaving",
     "stop": "leaving",
     "device-lost": "leaving",
@@ -60,7 +61,9 @@ class Watched:
                 self._pid = record["pid"]
             elif record["kind"] == "exit":
                 self.status = record["status"]
-            if record["kind"] in _PHASES and not self.timed_out:
+            # A worker that is let go before it is done has failed in whatever it was doing.
+            is_early = record["kind"] == "released" and self.phase != "done"
+            if record["kind"] in _PHASES and not self.timed_out and not is_early:
                 self.phase, self.subject, self.since = _PHASES[record["kind"]], record.get("id", ""), record["at"]
                 self.limit, self._plugin_limit = self._limit(record), record.get("plugin_limit")
         if keeper_is_gone and self.status is None:
@@ -73,7 +76,7 @@ class Watched:
             return max(self._job.test_timeout, own + _OWN_LIMIT_GRACE_SECONDS if own else 0)
         if self.phase in ("exiting", "leaving"):
             return min(_EXIT_SECONDS, self._job.import_timeout)
-        return None if self.phase == "idle" else self._job.import_timeout
+        return None if self.phase in ("idle", "done") else self._job.import_timeout
 
     def enforce_limit(self) -> None:
         if self.limit is not None and time.monotonic() - self.since > self.limit and not self.timed_out:

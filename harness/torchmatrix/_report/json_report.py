@@ -35,7 +35,7 @@ def _test(matrix: Matrix, number: int) -> dict[str, Any]:
         if row.real_ids:
             entry["id"] = row.real_ids[index]
         if cell.outcome != "passed":
-            texts = {"details": cell.details, "script": cell.script, "note": cell.note, "link": cell.link}
+            texts = {key: getattr(cell, key) for key in ("details", "output", "script", "note", "link")}
             texts["rerun"] = (
                 rerun.command(matrix.columns[index], row.real_id(index)) if cell.outcome != "skipped" else ""
             )
