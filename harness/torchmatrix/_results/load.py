@@ -11,15 +11,17 @@ from torchmatrix._results.folder import Part
 from torchmatrix._results.model import Column
 from torchmatrix._results.record import RECORD
 
-# CI systems unpack each job's results into a folder of its own.
-_RECORD_PATTERNS = (RECORD, f"columns/*/{RECORD}", f"*/{RECORD}", f"*/columns/*/{RECORD}", f"*/*/columns/*/{RECORD}")
+_SEARCH_DEPTH = 4
 
 
-def column_folders(path: Path) -> list[Path]:
-    for pattern in _RECORD_PATTERNS:
-        if found := sorted(record.parent for record in path.glob(pattern)):
-            return found
-    return []
+def column_folders(path: Path, depth: int = _SEARCH_DEPTH) -> list[Path]:
+    """CI systems unpack each job's results into a folder of its own. A rerun within results stays apart."""
+    if (path / RECORD).exists():
+        return [path]
+    if found := sorted(record.parent for record in path.glob(f"columns/*/{RECORD}")):
+        return found
+    children = sorted(path.glob("*/")) if depth else []
+    return [column for child in children for column in column_folders(child, depth - 1)]
 
 
 def _natural(column: Column) -> list[tuple[int, str]]:
