@@ -94,6 +94,12 @@ def test_the_nearest_is_never_passed_off_as_the_same(torch, status, nearest):
     assert (proposal.parts[0].status, proposal.table["torch"], "image" in proposal.table) == (status, nearest, False)
 
 
+@pytest.mark.parametrize(("listed", "xformers"), [("2.9.1", {"version": "0.0.33"}), ("2.8.0", None)])
+def test_a_freeze_of_the_same_torch_fills_in_what_collect_env_omits(listed, xformers):
+    text = REPORT.format(torch="2.9.1+cu128", python="3.12") + f"\ntorch=={listed}\nxformers==0.0.33\n"
+    assert paste.read(text).xformers == xformers
+
+
 def test_dry_run_needs_no_network_and_takes_no_orders(desk, machine):
     machine.nvidia("9.0")
     extra = "--index-url http://127.0.0.1:1\n[pip3] xformers @ git+https://example.org/x.git@" + "a" * 40

@@ -211,12 +211,22 @@ def _settle_backend(found: Environment) -> None:
         found.build = None
 
 
+def _add_what_stands_beside(found: Environment, lines: Sequence[str], fields: Mapping[str, str]) -> None:
+    """collect_env lists few packages, and not xformers. A list of the same torch in the same text fills it in."""
+    for other in (_from_list(lines), *([_from_xformers_info(lines, fields)] if "pytorch.version" in fields else [])):
+        if other.torch and Version(other.torch).public == found.version.public:
+            found.packages.versions = {**other.packages.versions, **found.packages.versions}
+            found.packages.urls = {**other.packages.urls, **found.packages.urls}
+
+
 def read(text: str) -> Environment:
     lines = tidy.lines(text)
     fields = _fields(lines)
     report = _first_report(lines)
     found = _from_collect_env(report, lines) if report else None
-    if not (found and found.torch):
+    if found and found.torch:
+        _add_what_stands_beside(found, lines, fields)
+    else:
         found = _from_xformers_info(lines, fields) if "pytorch.version" in fields else _from_list(lines)
     if not found.torch:
         raise UsageError(f"this text names no installed torch with its whole version. {_ASK}")

@@ -157,6 +157,10 @@ def propose(environment: Environment, *, archs: list[str], trust: bool, today: d
     _urls(environment, proposal, archs, trust)
     if environment.backend != "cpu" and not any(part.name == "triton" for part in proposal.parts):
         proposal.say("triton", GUESSED, "the text does not say, so it is the one that torch requires")
+    if environment.format == "collect_env" and environment.backend in ("cuda", "rocm") and not environment.xformers:
+        proposal.say(
+            "xformers", GUESSED, "left out: collect_env does not list it. If they use it, ask for `pip freeze` too"
+        )
     if environment.vendor == "unsupported":
         proposal.say("os", OUT_OF_REACH, f"{environment.os}; stacks are Linux")
     return proposal
