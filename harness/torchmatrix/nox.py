@@ -6,6 +6,7 @@ add_sessions()
 """
 
 import contextlib
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def add_sessions() -> None:
 
     A bare `nox` runs only `matrix`: the configured stacks, or else all that this machine can run.
     """
+    for library in ("docker", "filelock", "urllib3"):  # nox shows every logger's debug lines
+        logging.getLogger(library).setLevel(logging.WARNING)
     names = list(catalog.shipped())
     with contextlib.suppress(UsageError):  # the session will show what is wrong with the config
         names = catalog.names(load(Path.cwd()))
