@@ -23,6 +23,10 @@ class _Handler(SimpleHTTPRequestHandler):
         else:
             super().do_GET()
 
+    def end_headers(self):
+        self.send_header("Cache-Control", "no-store")  # tests add wheels to an index that uv has already seen
+        super().end_headers()
+
     def log_message(self, *arguments):
         pass
 
