@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 import pytest
 import torch
 
-from support.settings import FULL
+from support.settings import DEVICE, FULL
 
 
 @pytest.fixture(scope="session")
 def device() -> str:
-    return os.environ.get("TORCHMATRIX_DEVICE", "cpu")
+    return DEVICE
 
 
 @pytest.fixture

@@ -71,6 +71,16 @@ class Check:
             return next((other for other in found if other.difference.text.split()[0] == kind), finding)
         return self._fake_finding()
 
+    def rehearse(self) -> None:
+        """Compiles all that the check will, and looks at no result."""
+        function = self._compiled(BACKEND)
+        for size in range(len(self._makers)):
+            self._run(function, size)
+
+    def _compiled(self, backend: str) -> Callable[..., Any]:
+        torch.compiler.reset()
+        return compiled(self._function(), dynamic=self._program.dynamic, backend=backend)
+
     def _eager_difference(self, size: int) -> Difference | None:
         eager = self._run(self._function(), size)
         self._eager.append(eager)
@@ -88,8 +98,7 @@ class Check:
         return next(compare.values(eager, reference, self._limits[size]), None)
 
     def _compiler_finding(self, backend: str) -> Finding | None:
-        torch.compiler.reset()
-        function = compiled(self._function(), dynamic=self._program.dynamic, backend=backend)
+        function = self._compiled(backend)
         for size, eager in enumerate(self._eager):
             if difference := self._difference(self._run(function, size), eager, self._limits[size]):
                 return Finding(STAGES.get(backend, backend), difference, size + 1)

@@ -21,6 +21,7 @@ def base_environment(root: Path, job: Job) -> dict[str, str]:
         "PYTHONHASHSEED": str(job.hash_seed),
         "TMPDIR": str(root / "tmp"),
         "TORCHMATRIX_DEVICE": job.device,
+        "TORCHMATRIX_TEST_SECONDS": f"{job.test_timeout:g}",
         "TORCHMATRIX_VENDOR": job.vendor,
     }
     if job.device == "cpu":
