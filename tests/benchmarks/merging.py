@@ -39,7 +39,7 @@ def cost(folder, *command, status=0):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def measure(folder):
+def measure(folder, _options):
     for count in (TESTS // 10, TESTS):
         files = write_junit(here := folder / str(count), count)
         ours, memory = cost(here, "torchmatrix", "report", *files, status=1)

@@ -32,7 +32,7 @@ def serve(root: Path, folder: Path, preloading: bool) -> list[str]:
         listener.listen(256)
         os.rename(f"{SOCKET_NAME}.new", SOCKET_NAME)
     if preloading:
-        preload.import_torch()
+        preload.import_torch(root / "project")
         gc.freeze()
     # The supervisor holds the other end of standard input: end of file means that it is gone.
     lifeline = os.dup(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import select
 import subprocess
 import tempfile
 import time
@@ -14,7 +15,8 @@ from .scrub import file_ends
 from .shim import SOCKET_NAME
 from .watch import Watched
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.1
+_SHORT_POLL_SECONDS = 0.005
 # The first import of torch from a cold disk, with no bytecode, is no fault of the tests.
 _SERVER_START_SECONDS = 600.0
 
@@ -36,7 +38,7 @@ class Launcher:
             )
         while not (self._folder / SOCKET_NAME).exists():
             self._check_server()
-            time.sleep(_POLL_SECONDS / 4)
+            time.sleep(_SHORT_POLL_SECONDS)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="round-", dir=self._folder))
@@ -50,8 +52,9 @@ class Launcher:
             cwd=self._root / "project",
             env={**self._env, **(env or {})},
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,  # only so that its end wakes us
         )
+        assert shim.stdout is not None
         started = time.monotonic()
         while True:
             shim_ended = shim.poll() is not None
@@ -61,6 +64,7 @@ class Launcher:
             live = [process for process in watched.values() if process.status is None]
             yield [(process, record) for process in live for record in process.poll()]
             if shim_ended and all(process.status is not None for process in watched.values()):
+                shim.stdout.close()
                 return
             for process in live:
                 process.enforce_limit()
@@ -69,7 +73,8 @@ class Launcher:
             if not watched and time.monotonic() - started > _SERVER_START_SECONDS:
                 raise JobError(f"importing torch took more than {_SERVER_START_SECONDS:g} s. Check the GPU driver.")
             self._check_server()
-            time.sleep(_POLL_SECONDS)
+            if select.select([shim.stdout], [], [], _POLL_SECONDS)[0]:
+                time.sleep(_SHORT_POLL_SECONDS)
 
     def _check_server(self) -> None:
         if (status := self._server.poll()) is not None:

@@ -6,11 +6,14 @@ import builtins
 import contextlib
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-_MODULES = ("torch._dynamo", "torch._inductor.compile_fx")
+_COMPILER_MODULES = ("torch._dynamo", "torch._inductor.compile_fx")
+_COMPILER_USE = re.compile(rb"torch\.(compile|export|optim)|_dynamo|_inductor")  # optimizers import Dynamo
 # Native code reads these without passing through os.environ.
 _NATIVE_PREFIXES = (
     *("ATEN_", "BLIS_", "C10_", "CUBLAS", "CUDA", "CUDNN", "DNNL_", "GLOG_", "GOMP_", "KINETO_", "KMP_", "LD_"),
@@ -40,7 +43,16 @@ def _recording_reads() -> Iterator[None]:
         mapping.__getitem__ = original
 
 
-def import_torch() -> None:
+def _mentions_compiler(project: Path) -> bool:
+    """Importing the compiler takes as long again as torch. A wrong guess only costs time."""
+    for source in project.rglob("*.py"):
+        with contextlib.suppress(OSError):
+            if _COMPILER_USE.search(source.read_bytes()):
+                return True
+    return False
+
+
+def import_torch(project: Path) -> None:
     global _environment  # noqa: PLW0603
     importlib.import_module("pytest")
     _environment = dict(os.environ)
@@ -48,7 +60,7 @@ def import_torch() -> None:
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     with _recording_reads(), contextlib.suppress(Exception):  # the probe reports a torch that cannot be imported
         importlib.import_module("torch")
-        for name in _MODULES:
+        for name in _COMPILER_MODULES if _mentions_compiler(project) else ():
             importlib.import_module(name)
 
 

@@ -1,0 +1,115 @@
+"""The cuda image against a Dockerfile with one pip layer: building it, adding a dependency, and a warm run."""
+
+import contextlib
+import io
+import re
+import shutil
+import statistics
+import uuid
+
+import docker
+
+from benchmarks.timing import CORES, TORCHMATRIX, timed, versus
+from torchmatrix._config.load import load
+from torchmatrix._files import bundled
+from torchmatrix._stacks import catalog
+from torchmatrix._stacks.sources import Sources
+
+DEPENDENCY = "einops"
+DOCKERFILE = """\
+FROM {base}
+RUN dpkg --status g++ >/dev/null || (apt-get update && apt-get install --yes --no-install-recommends g++)
+COPY ca.crt /
+ARG PIP_INDEX_URL
+RUN if [ -s /ca.crt ]; then export PIP_CERT=/ca.crt; fi; python3 -m venv /opt/venv \\
+ && /opt/venv/bin/pip install --no-cache-dir {requirements}
+ENV PATH=/opt/venv/bin:$PATH
+"""
+# Work of a fixed length, so that only what surrounds it differs.
+SUITE = f"""\
+import time
+
+import pytest
+import torch
+
+
+@pytest.mark.parametrize("number", range({60 * CORES}))
+def test_half_a_second(number):
+    end = time.monotonic() + 0.5
+    while time.monotonic() < end:
+        assert torch.ones(100).sum() == 100
+"""
+WARM_RUNS = 3
+
+
+@contextlib.contextmanager
+def fresh_base(client, image):
+    """A base that no cached layer follows. All that was built on it is removed afterwards."""
+    mark = uuid.uuid4().hex
+    dockerfile = f"FROM {image}\nLABEL benchmark={mark}\n"
+    client.images.build(fileobj=io.BytesIO(dockerfile.encode()), tag=(name := f"torchmatrix-benchmark:{mark}"), rm=True)
+    try:
+        yield name
+    finally:
+        while found := client.api.images(filters={"label": f"benchmark={mark}"}, quiet=True):
+            client.api.remove_image(found[0], force=True)
+
+
+def measure(folder, _options):
+    client, config = docker.from_env(timeout=600), load(folder)
+    sources, stack = Sources.from_config(config), catalog.get("cuda", config)
+    lock = (bundled("docker") / "locks" / f"cuda-{stack.torch}.txt").read_text()
+    requirements = re.findall(r"^[\w.-]+==\S+", lock, re.MULTILINE)
+    (context := folder / "context").mkdir()
+    (context / "ca.crt").touch()
+    if sources.ca_bundle:
+        shutil.copyfile(sources.ca_bundle, context / "ca.crt")
+    (project := folder / "project").mkdir()
+    (project / "pytest.ini").touch()
+    (project / "test_it.py").write_text(SUITE)
+
+    with fresh_base(client, stack.base_image) as base:
+        env = {"TORCHMATRIX_BASE_IMAGE": base, "TORCHMATRIX_RUNTIME": "docker", "TORCHMATRIX_CACHE_DIR": str(folder)}
+        by_hand = f"{base}-by-hand"
+
+        def build_by_hand(*more):
+            (context / "Dockerfile").write_text(
+                DOCKERFILE.format(base=base, requirements=" ".join([*requirements, *more]))
+            )
+            index = {"PIP_INDEX_URL": sources.index_url} if sources.index_url else {}
+            command = ("docker", "build", "--network", "host", "--build-arg", "PIP_INDEX_URL", "--tag", by_hand, ".")
+            return timed(*command, cwd=context, env={"DOCKER_BUILDKIT": "0", **index})
+
+        def build():
+            return timed(*TORCHMATRIX, "build", "cuda", "--no-check", cwd=project, env=env)
+
+        yield versus("cold build", build(), build_by_hand(), "one pip layer")
+        label = f"benchmark={base.partition(':')[2]}"
+        (ours,) = client.images.list("torchmatrix", filters={"label": label})
+        sizes = (f"{image.attrs['Size'] / 1e9:.3f} GB" for image in (ours, client.images.get(by_hand)))
+        yield f"size: {', against '.join(sizes)}"
+
+        def run_after_an_edit(*command):
+            (project / "test_it.py").write_text(f"{SUITE}# {uuid.uuid4()}\n")
+            return timed(*command, cwd=project, env=env)
+
+        harness = (*TORCHMATRIX, "run", "cuda", "--device", "cpu")
+        bare = (
+            "docker",
+            "run",
+            "--rm",
+            "--network",
+            "none",
+            "--volume",
+            f"{project}:/project:ro",
+            "--workdir",
+            "/project",
+        )
+        bare += (by_hand, "pytest", "-q", "-p", "no:cacheprovider", "-n", CORES)
+        before = set(client.api.images(quiet=True))
+        pairs = [(run_after_an_edit(*harness), run_after_an_edit(*bare)) for _ in range(WARM_RUNS)]
+        assert set(client.api.images(quiet=True)) == before, "an edit rebuilt the image"
+        yield versus("warm run", *map(statistics.median, zip(*pairs, strict=True)), "a bare docker run")
+
+        (project / "torchmatrix.toml").write_text(f'deps = ["{DEPENDENCY}"]')
+        yield versus("one more dependency", build(), build_by_hand(DEPENDENCY), "the pip layer again")

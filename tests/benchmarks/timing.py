@@ -1,0 +1,64 @@
+"""Times commands, and gives both sides of a comparison the same Python."""
+
+import os
+import subprocess
+import sys
+import time
+
+from torchmatrix._agent import resources
+from torchmatrix._files import cache_folder
+
+TORCHMATRIX = (sys.executable, "-m", "torchmatrix")
+CORES = resources.cores()
+
+
+def timed(*command, cwd, env=None, statuses=(0,)):
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    started = time.monotonic()
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env={**variables, **(env or {})}, capture_output=True, text=True, check=False
+    )
+    if done.returncode not in statuses:
+        sys.exit(f"{command} ended with {done.returncode}:\n{(done.stdout + done.stderr)[-3000:]}")
+    return time.monotonic() - started
+
+
+def versus(work, ours, theirs, baseline):
+    return f"{work}: {ours:.3g} s, against {theirs:.4g} s for {baseline}. Speed-up: {theirs / ours:.2f}"
+
+
+class Stack:
+    """One environment, with caches of its own, that runs tests through torchmatrix or through plain pytest."""
+
+    def __init__(self, folder, options):
+        self._folder = folder
+        self._device = {"cpu": "cpu", "xpu": "xpu"}.get(options.stack.partition("@")[0], "cuda")
+        runtime = ("--interpreter", options.interpreter) if options.interpreter else ("--runtime", "venv")
+        self._choice = (options.stack, *runtime)
+        (folder / "cache").mkdir()
+        (folder / "cache" / "venvs").symlink_to(cache_folder("venvs"))
+        self._env = {"TORCHMATRIX_CACHE_DIR": str(folder / "cache")}
+        # Compiling once writes the bytecode that both sides import, and reads torch from the disk.
+        script = (
+            f"import pathlib, sys, torch, xdist; pathlib.Path({str(folder / 'python')!r}).write_text(sys.executable); "
+            f"torch.compile(torch.sin)(torch.ones(3, device={self._device!r}))"
+        )
+        timed(*TORCHMATRIX, "shell", *self._choice, "--", "python3", "-c", script, cwd=folder, env=self._env)
+        self._python = (folder / "python").read_text()
+
+    def harness(self, project, *arguments, statuses=(0,)):
+        return timed(*TORCHMATRIX, "run", *self._choice, *arguments, cwd=project, env=self._env, statuses=statuses)
+
+    def plain(self, project, *arguments, env=None, statuses=(0,)):
+        """With empty compile caches."""
+        (scratch := self._folder / f"plain-{time.monotonic_ns()}").mkdir()
+        variables = {
+            "PYTHONPATH": "",
+            "TMPDIR": str(scratch),
+            "TRITON_CACHE_DIR": str(scratch / "triton"),
+            "TORCHMATRIX_DEVICE": self._device,
+            **({"CUDA_VISIBLE_DEVICES": ""} if self._device == "cpu" else {}),
+            **(env or {}),
+        }
+        command = (self._python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments)
+        return timed(*command, cwd=project, env=variables, statuses=statuses)
