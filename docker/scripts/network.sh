@@ -44,12 +44,17 @@ apt_install() {
 
 install_uv() {
   [ -x /opt/uv/bin/uv ] && return
-  python=python3
-  if ! python3 -m pip --version >/dev/null 2>&1; then
+  # Debian's Python has no pip, only the wheel that `venv` would install. That runs as it is.
+  wheel=$(find /usr/share/python-wheels -name 'pip-*.whl' 2>/dev/null | head -n 1)
+  if python3 -c 'import pip' 2>/dev/null; then
+    set -- python3 -m pip
+  elif [ -n "$wheel" ]; then
+    set -- python3 "$wheel/pip"
+  else
     python3 -m venv "$scratch/pip"
-    python="$scratch/pip/bin/python"
+    set -- "$scratch/pip/bin/pip"
   fi
-  "$python" -m pip install --no-cache-dir --require-hashes --target /opt/uv -r /opt/torchmatrix/uv.txt
+  "$@" install --no-cache-dir --disable-pip-version-check --require-hashes --target /opt/uv -r /opt/torchmatrix/uv.txt
 }
 
 # Inductor fails for a user who has no name.
