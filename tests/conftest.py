@@ -8,6 +8,7 @@ import pytest
 from support.command import Desk, clean_environment
 from support.index import STAND_IN_TORCH, Index
 from support.machines import Tree
+from support.servers import Servers
 
 hypothesis.settings.register_profile(
     "quick",
@@ -102,6 +103,12 @@ def engine():
         pytest.skip("no container engine answers")
     yield client
     client.close()
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with Servers() as started:
+        yield started
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from support.command import REPOSITORY
+from support.sources import PASSING
 from torchmatrix._config import load
 from torchmatrix._config.model import Config
 from torchmatrix._stacks import catalog
 
-PASSING = "import torch\ndef test_a(): pass"
 NOXFILE = "from torchmatrix.nox import add_sessions\n\nadd_sessions()\n"
 
 

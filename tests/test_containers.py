@@ -10,10 +10,10 @@ import pytest
 
 from support.index import Index
 from support.machines import Tree
+from support.sources import PASSING
 
 pytestmark = pytest.mark.engine
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make device nodes")
-PASSING = "import torch\ndef test_a(): pass"
 SDK_SETUP = (
     "import os, setuptools\nassert os.environ['ROCM_SDK_TARGET_FAMILY']\nsetuptools.setup(name='rocm', "
     "version='10.0.0')"
@@ -142,13 +142,16 @@ def test_each_vendors_image_builds_and_gets_its_devices(docker_desk, tmp_path, s
     assert (finished.status, finished.column["counts"]) == (0, {"passed": 3}), finished
 
 
-def test_no_credential_enters_an_image_or_the_results(docker_desk, engine, tmp_path):
+@pytest.mark.parametrize("buildkit", ["1", "0"], ids=["buildkit", "classic"])
+def test_no_credential_enters_an_image_or_the_results(docker_desk, engine, tmp_path, buildkit):
+    docker_desk.env |= {"DOCKER_BUILDKIT": buildkit, "TORCHMATRIX_CACHE_DIR": str(tmp_path / "cache")}
     index = Index(tmp_path / "private", login="user:qqzzjjqqzzjj")
     index.torch("whl/cpu", "2.12.0+cpu", extra=f"\n# {docker_desk.marker}")
     docker_desk.write("test_it.py", PASSING)
     finished = docker_desk("run", "cpu@2.12.0", env={"TORCHMATRIX_TORCH_INDEX_URL": f"{index.url}/whl"})
     index.close()
     assert finished.status == 0, finished
+    assert finished.stderr.count("installing the vendor's wheels") == 1
     image = finished.column["facts"]["environment"]
     assert "qqzzjj" not in finished.text + "".join(
         path.read_text() for path in finished.out.rglob("*") if path.is_file()

@@ -7,20 +7,13 @@ import subprocess
 import pytest
 
 from support.command import wait_until
-
-FIVE_THEN_STUCK = """
-    import pytest, time, torch
-    @pytest.mark.parametrize("n", range(8))
-    def test_it(n):
-        time.sleep(600 if n == 5 else 0)
-"""
-SO_FAR = {f"test_it[{n}]": "passed" if n < 5 else "missing" for n in range(8)}
+from support.sources import SO_FAR, THREE_THEN_STUCK
 
 
 def start_stuck(desk, *arguments):
-    desk.write("test_it.py", FIVE_THEN_STUCK)
+    desk.write("test_it.py", THREE_THEN_STUCK)
     process = desk.start("run", "cpu", "--workers", "1", "--config", config(desk), *arguments)
-    wait_until(lambda: desk.stored_results() == 5 or process.poll() is not None, 600)
+    wait_until(lambda: desk.stored_results() == 3 or process.poll() is not None, 600)
     assert process.poll() is None, process.communicate()
     return process
 

@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.command import REPOSITORY
+from support.sources import PASSING
 from torchmatrix._config.load import load
 from torchmatrix._errors import UsageError
 from torchmatrix._stacks import catalog, lockfile, locks
 from torchmatrix._stacks.lockfile import Lock, Pin
 from torchmatrix._stacks.resolve import Target
-
-PASSING = "import torch\ndef test_a(): pass"
 
 
 @pytest.mark.parametrize("name", ["cpu", "cuda", "rocm", "rocm-wsl", "xpu", "rocm@2.15.0", "cuda@2.11.0", "cpu@2.11.0"])

@@ -7,22 +7,9 @@ import pytest
 from support import servers as real
 from support.command import wait_until
 from support.index import Index
+from support.sources import PASSING, SO_FAR, THREE_THEN_STUCK
 
 pytestmark = [pytest.mark.engine, pytest.mark.servers, pytest.mark.xdist_group("remote")]
-PASSING = "import torch\ndef test_a(): pass"
-STUCK_WHEN_FAR = """
-    import os, pytest, time, torch
-    @pytest.mark.parametrize("n", range(6))
-    def test_it(n):
-        time.sleep(600 if n == 3 and os.environ["TORCHMATRIX_STACK"] == "far" else 0)
-"""
-SO_FAR = {f"test_it[{n}]": "passed" if n < 3 else "missing" for n in range(6)}
-
-
-@pytest.fixture(scope="module")
-def servers():
-    with real.Servers() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +51,7 @@ def far_desk(docker_desk, sshd, registry, pushes):
 
 
 def start_stuck(desk, *stacks):
-    desk.write("test_it.py", STUCK_WHEN_FAR)
+    desk.write("test_it.py", THREE_THEN_STUCK.replace("n == 3", "n == 3 and os.environ['TORCHMATRIX_STACK'] == 'far'"))
     process = desk.start("run", *stacks)
     results = desk.folder / "results/columns/far/results.jsonl"
     wait_until(lambda: process.poll() is not None or (results.exists() and results.read_text().count("\n") == 3), 600)

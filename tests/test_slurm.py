@@ -8,22 +8,9 @@ import pytest
 
 from support import servers as real
 from support.command import wait_until
+from support.sources import PASSING, SO_FAR, THREE_THEN_STUCK
 
 pytestmark = [pytest.mark.engine, pytest.mark.servers, pytest.mark.xdist_group("slurm")]
-PASSING = "import torch\ndef test_a(): pass"
-THREE_THEN_STUCK = """
-    import pytest, time, torch
-    @pytest.mark.parametrize("n", range(6))
-    def test_it(n):
-        time.sleep(600 if n == 3 else 0)
-"""
-SO_FAR = {f"test_it[{n}]": "passed" if n < 3 else "missing" for n in range(6)}
-
-
-@pytest.fixture(scope="module")
-def servers():
-    with real.Servers() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,12 @@
 """How workers are started, sized and tied to GPUs."""
 
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.index import STAND_IN_TORCH
 from torchmatrix._agent import planning, resources, scrub
 
 GIB = resources.GIB
@@ -77,6 +80,18 @@ def test_preloading_steps_aside_where_it_would_change_something(desk, conftest, 
     finished = desk("run", "cpu")
     assert (finished.status, finished.outcomes()) == (0, {"test_a": "passed"})
     assert ("Each worker imports torch itself" not in (finished.out / "columns/cpu/run.log").read_text()) == preloaded
+
+
+@pytest.mark.parametrize(("use", "submodules"), [("torch.compile", 3), ("torch.ones", 0)])
+def test_the_compiler_is_preloaded_only_for_a_project_that_mentions_it(desk, tmp_path, use, submodules):
+    torch = shutil.copytree(STAND_IN_TORCH, tmp_path / "site" / "torch")
+    (torch / "_inductor").mkdir()
+    for module in ("_dynamo.py", "_inductor/compile_fx.py"):
+        (torch / module).touch()
+    desk.write("library/model.py", f"# {use}")
+    count = "sum(name.startswith('torch._') for name in sys.modules)"
+    desk.write("test_it.py", f"import sys, torch\ndef test_a(): assert {count} == {submodules}")
+    assert desk("run", "cpu", env={"PYTHONPATH": str(torch.parent)}).outcomes() == {"test_a": "passed"}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import filelock
 
@@ -95,13 +95,15 @@ def interruptible(source: Callable[[], Iterable[_Item]], silence_limit: float | 
         last_news = time.monotonic()
 
 
-def stream(command: Sequence[str | Path], log: Log, env: Mapping[str, str] | None = None) -> int:
+def stream(
+    command: Sequence[str | Path], log: Log, env: Mapping[str, str] | None = None, stdin: IO[bytes] | None = None
+) -> int:
     """Runs a command, hands each line of its output to `log`, and returns its status."""
     try:
         process = subprocess.Popen(
             command,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,

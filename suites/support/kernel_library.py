@@ -95,7 +95,7 @@ def _combined(kernels: Sequence[Kernel]) -> str:
 
     parts = _INCLUDE.findall(kernels[0].body)
     parts += [section(number, _ENTRY.sub("", kernel.body)) for number, kernel in enumerate(kernels)]
-    parts += _INCLUDE.findall(kernels[0].bindings)
+    parts += ['#line 1 "bindings"', *_INCLUDE.findall(kernels[0].bindings)]
     parts.append('#pragma GCC optimize ("O0")')  # the bindings only unpack arguments
     parts += [
         section(number, kernel.bindings.replace("PyInit_kernel(", f"init_{number}("))

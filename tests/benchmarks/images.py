@@ -9,9 +9,11 @@ import uuid
 
 import docker
 
-from benchmarks.timing import CORES, TORCHMATRIX, timed, versus
+from benchmarks.timing import CORES, TORCHMATRIX, steps, timed, versus
 from torchmatrix._config.load import load
 from torchmatrix._files import bundled
+from torchmatrix._runtimes.docker import buildkit
+from torchmatrix._runtimes.docker.engine import Engine
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.sources import Sources
 
@@ -46,13 +48,19 @@ WARM_RUNS = 3
 def fresh_base(client, image):
     """A base that no cached layer follows. All that was built on it is removed afterwards."""
     mark = uuid.uuid4().hex
-    dockerfile = f"FROM {image}\nLABEL benchmark={mark}\n"
-    client.images.build(fileobj=io.BytesIO(dockerfile.encode()), tag=(name := f"torchmatrix-benchmark:{mark}"), rm=True)
+    dockerfile = f"FROM {image}\nLABEL benchmark={mark}\nRUN touch /{mark}\n"
+    client.images.build(
+        fileobj=io.BytesIO(dockerfile.encode()),
+        tag=(name := f"torchmatrix-benchmark:{mark}"),
+        rm=True,
+        network_mode="none",
+    )
     try:
         yield name
     finally:
         while found := client.api.images(filters={"label": f"benchmark={mark}"}, quiet=True):
             client.api.remove_image(found[0], force=True)
+        buildkit.drop_unused_layers(Engine())
 
 
 def measure(folder, _options):
@@ -72,18 +80,20 @@ def measure(folder, _options):
         env = {"TORCHMATRIX_BASE_IMAGE": base, "TORCHMATRIX_RUNTIME": "docker", "TORCHMATRIX_CACHE_DIR": str(folder)}
         by_hand = f"{base}-by-hand"
 
-        def build_by_hand(*more):
-            (context / "Dockerfile").write_text(
-                DOCKERFILE.format(base=base, requirements=" ".join([*requirements, *more]))
-            )
+        def build_by_hand(client_command, *more):
+            """With BuildKit if a command for it is given, and else with the classic builder."""
+            dockerfile = DOCKERFILE.format(base=base, requirements=" ".join([*requirements, *more]))
+            (context / "Dockerfile").write_text(dockerfile)
             index = {"PIP_INDEX_URL": sources.index_url} if sources.index_url else {}
-            command = ("docker", "build", "--network", "host", "--build-arg", "PIP_INDEX_URL", "--tag", by_hand, ".")
-            return timed(*command, cwd=context, env={"DOCKER_BUILDKIT": "0", **index})
+            options = ("--network", "host", "--build-arg", "PIP_INDEX_URL", "--tag", by_hand)
+            variables = {"DOCKER_BUILDKIT": "1" if client_command else "0", **index}
+            return timed(client_command or "docker", "build", *options, ".", cwd=context, env=variables)
 
-        def build():
-            return timed(*TORCHMATRIX, "build", "cuda", "--no-check", cwd=project, env=env)
+        def build(arrivals=None):
+            return timed(*TORCHMATRIX, "build", "cuda", "--no-check", cwd=project, env=env, arrivals=arrivals)
 
-        yield versus("cold build", build(), build_by_hand(), "one pip layer")
+        yield versus("cold build", build(arrivals := []), build_by_hand(""), "one pip layer, classic builder")
+        yield steps(arrivals)
         label = f"benchmark={base.partition(':')[2]}"
         (ours,) = client.images.list("torchmatrix", filters={"label": label})
         sizes = (f"{image.attrs['Size'] / 1e9:.3f} GB" for image in (ours, client.images.get(by_hand)))
@@ -112,4 +122,6 @@ def measure(folder, _options):
         yield versus("warm run", *map(statistics.median, zip(*pairs, strict=True)), "a bare docker run")
 
         (project / "torchmatrix.toml").write_text(f'deps = ["{DEPENDENCY}"]')
-        yield versus("one more dependency", build(), build_by_hand(DEPENDENCY), "the pip layer again")
+        modern = buildkit.find_client(Engine(), "host")
+        baseline = f"the pip layer again, {'BuildKit' if modern else 'classic builder'}"
+        yield versus("one more dependency", build(), build_by_hand(modern, DEPENDENCY), baseline)

@@ -1,6 +1,7 @@
 """Times commands, and gives both sides of a comparison the same Python."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,15 +13,27 @@ TORCHMATRIX = (sys.executable, "-m", "torchmatrix")
 CORES = resources.cores()
 
 
-def timed(*command, cwd, env=None, statuses=(0,)):
+def timed(*command, cwd, env=None, statuses=(0,), arrivals=None):
+    """`arrivals` gets each line of the output, with the time at which it came."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
+    lines = [] if arrivals is None else arrivals
     started = time.monotonic()
-    done = subprocess.run(
-        list(map(str, command)), cwd=cwd, env={**variables, **(env or {})}, capture_output=True, text=True, check=False
-    )
-    if done.returncode not in statuses:
-        sys.exit(f"{command} ended with {done.returncode}:\n{(done.stdout + done.stderr)[-3000:]}")
+    with subprocess.Popen(list(map(str, command)), cwd=cwd, env={**variables, **(env or {})}, **output) as process:
+        lines.extend((time.monotonic() - started, line) for line in process.stdout)
+    if process.returncode not in statuses:
+        sys.exit(f"{command} ended with {process.returncode}:\n{''.join(line for _, line in lines[-40:])}")
     return time.monotonic() - started
+
+
+def steps(arrivals):
+    """When torchmatrix announced each of its steps."""
+    found = (
+        f"{seconds:.1f} s {step[1]}"
+        for seconds, line in arrivals
+        if (step := re.match(r"\S+: (?:image step \S+ )?(\w+ing .*)", line))
+    )
+    return f"its steps began at: {'; '.join(found)}"
 
 
 def versus(work, ours, theirs, baseline):
@@ -46,8 +59,8 @@ class Stack:
         timed(*TORCHMATRIX, "shell", *self._choice, "--", "python3", "-c", script, cwd=folder, env=self._env)
         self._python = (folder / "python").read_text()
 
-    def harness(self, project, *arguments, statuses=(0,)):
-        return timed(*TORCHMATRIX, "run", *self._choice, *arguments, cwd=project, env=self._env, statuses=statuses)
+    def harness(self, project, *arguments, **options):
+        return timed(*TORCHMATRIX, "run", *self._choice, *arguments, cwd=project, env=self._env, **options)
 
     def plain(self, project, *arguments, env=None, statuses=(0,)):
         """With empty compile caches."""

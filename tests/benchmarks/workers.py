@@ -1,9 +1,10 @@
 """Forked workers against xdist's own: on a suite that compiles a lot, and after a crash."""
 
 import itertools
+import json
 import statistics
 
-from benchmarks.timing import CORES, Stack, versus
+from benchmarks.timing import CORES, Stack, steps, versus
 
 COMPILING = """\
 import os
@@ -58,8 +59,12 @@ def project_with(folder, source):
 
 def measure_compiling(folder, options):
     stack, project = Stack(folder, options), project_with(folder, COMPILING)
-    theirs = stack.plain(project, "-n", CORES)
-    yield versus("96 compiles, cold", stack.harness(project, "--cold"), theirs, f"pytest -n {CORES}")
+    theirs, arrivals = stack.plain(project, "-n", CORES), []
+    yield versus("96 compiles, cold", stack.harness(project, "--cold", arrivals=arrivals), theirs, f"pytest -n {CORES}")
+    yield steps(arrivals)
+    tests = json.loads((project / "results/report.json").read_text())["tests"]
+    times = sorted(cell["duration"] for test in tests for cell in test["results"].values())
+    yield f"its tests: {sum(times):.0f} s in all, median {statistics.median(times):.2f} s, longest {times[-1]:.1f} s"
 
 
 def measure_crashes(folder, options):

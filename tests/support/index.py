@@ -4,6 +4,7 @@ import base64
 import functools
 import hashlib
 import io
+import re
 import tarfile
 import threading
 import zipfile
@@ -16,6 +17,7 @@ STAND_IN_TORCH = Path(__file__).with_name("stand_in_torch")
 
 class _Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
+        self.path = re.sub(r"^http://[^/]*", "", self.path)  # so it also serves as a proxy
         self.server.requests.append(self.path)
         expected = f"Basic {base64.b64encode(self.server.login.encode()).decode()}"
         if self.server.login and self.headers.get("Authorization") != expected:

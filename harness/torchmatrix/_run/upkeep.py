@@ -17,6 +17,7 @@ from torchmatrix._report import terminal
 from torchmatrix._run.plan import plan_columns, references
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes import ownership
+from torchmatrix._runtimes.docker import buildkit
 from torchmatrix._runtimes.docker.context import REPOSITORY
 from torchmatrix._runtimes.docker.engine import IMAGE_LABEL, Engine
 from torchmatrix._runtimes.docker.runtime import CACHE_VOLUME
@@ -152,6 +153,7 @@ def _clean_engine(engine: Engine, dry_run: bool) -> Iterator[str]:
                 yield f"nothing of {name}, which is in use"
         if not dry_run:
             api.prune_images(filters={"label": IMAGE_LABEL, "dangling": True})
+            buildkit.drop_unused_layers(engine)
 
 
 def clean(workspace: Workspace, *, dry_run: bool) -> Exit:

@@ -14,7 +14,7 @@ from torchmatrix._errors import BuildError, UsageError
 from torchmatrix._files import cache_folder, digest
 from torchmatrix._processes import holding, interruptible
 from torchmatrix._runtimes import staging
-from torchmatrix._runtimes.docker import context
+from torchmatrix._runtimes.docker import buildkit, context
 from torchmatrix._runtimes.docker.context import REPOSITORY, ImagePlan
 from torchmatrix._runtimes.docker.engine import ENGINE_ERRORS, Engine
 from torchmatrix._runtimes.interface import Progress, Recipe
@@ -31,6 +31,29 @@ _STEPS = {
     "sources.sh": "building git pins",
     "layer/tools.txt": "installing the project's dependencies",
 }
+
+
+# As the classic builder, Podman and BuildKit announce it.
+_RUN_STEP = re.compile(r"(?:(?:\[2/2\] )?step |#\d+ \[(?:\S+ )? *)(\d+/\d+)(?: ?:|\]) RUN (.*)", re.IGNORECASE)
+_LINES_SHOWN = 25
+
+
+class _BuildLog:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._step = ""
+        self.recent: deque[str] = deque(maxlen=_LINES_SHOWN)
+
+    def __call__(self, text: str) -> None:
+        line = without_credentials(printable(text))
+        if (step := _RUN_STEP.match(line)) and step[1] != self._step:
+            self._step = step[1]
+            self.recent.clear()
+            if name := next((name for sign, name in _STEPS.items() if sign in step[2]), ""):
+                self._progress.step(f"image step {step[1]}: {name}")
+        if line.strip():
+            self.recent.append(line)
+            self._progress.log(line)
 
 
 class Images:
@@ -58,6 +81,7 @@ class Images:
         while self._built:
             with contextlib.suppress(*ENGINE_ERRORS):  # another run may be using it by now
                 self._engine.api.remove_image(self._built.pop())
+                buildkit.drop_unused_layers(self._engine)
 
     def _exists(self, tag: str) -> bool:
         try:
@@ -112,26 +136,24 @@ class Images:
 
     def _build(self, plan: ImagePlan, recipe: Recipe, progress: Progress) -> None:
         progress.step(f"building {REPOSITORY}:{plan.tag}")
-        recent: deque[str] = deque(maxlen=15)
-
-        def log(line: str) -> None:
-            if step := re.match(r"step (\d+/\d+) ?: (\w+) (.*)", line.removeprefix("[2/2] "), re.IGNORECASE):
-                recent.clear()
-                if step[2] == "RUN" and (name := next((text for sign, text in _STEPS.items() if sign in step[3]), "")):
-                    progress.step(f"image step {step[1]}: {name}")
-            if line.strip():
-                recent.append(line)
-                progress.log(line)
-
+        tag, network, log = f"{REPOSITORY}:{plan.tag}", self._network(), _BuildLog(progress)
+        secrets = context.network_arguments(recipe, self._sources, os.environ)
         with staging.as_tar(plan.files, owner=0) as archive:
-            options = {
-                "fileobj": archive,
-                "custom_context": True,
-                "tag": f"{REPOSITORY}:{plan.tag}",
-                "buildargs": {**plan.build_args, **context.network_arguments(recipe, self._sources, os.environ)},
-                "network_mode": self._network(),
-            }
-            error = self._follow(lambda: self._engine.api.build(rm=True, forcerm=True, decode=True, **options), log)
+            if client := buildkit.find_client(self._engine, network):
+                error = buildkit.build(
+                    client,
+                    self._engine,
+                    archive,
+                    log,
+                    tag=tag,
+                    network=network,
+                    arguments=plan.build_args,
+                    secret_arguments=secrets,
+                )
+            else:
+                options = {"tag": tag, "network_mode": network, "buildargs": {**plan.build_args, **secrets}}
+                fixed = {"fileobj": archive, "custom_context": True, "rm": True, "forcerm": True, "decode": True}
+                error = self._follow(lambda: self._engine.api.build(**options, **fixed), log)
         if error:
-            output = "\n".join([*recent, error])
+            output = "\n".join([*log.recent, error])
             raise BuildError(f"building the image failed:\n{output}\n{advice(output)}")
