@@ -80,7 +80,7 @@ def test_a_removed_image_leaves_no_layer_in_buildkits_cache(docker_desk, private
     env = {"TORCHMATRIX_TORCH_INDEX_URL": f"{private().url}/whl"}
     assert docker_desk("run", "cpu").status == 0
     before = wheel_layers()
-    image = docker_desk("run", "cpu@2.12.0", env=env).column["facts"]["environment"]
+    image = docker_desk("run", "cpu@2.12.0", env=env).columns["cpu@2.12.0"]["facts"]["environment"]
     made = wheel_layers() - before
     engine.images.remove(image)
     buildkit.drop_unused_layers(ours)
