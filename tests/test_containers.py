@@ -142,7 +142,7 @@ def test_each_vendors_image_builds_and_gets_its_devices(docker_desk, tmp_path, s
     assert (finished.status, finished.column["counts"]) == (0, {"passed": 3}), finished
 
 
-@pytest.mark.parametrize("buildkit", ["1", "0"], ids=["buildkit", "classic"])
+@pytest.mark.parametrize("buildkit", ["1", pytest.param("0", marks=pytest.mark.servers)], ids=["buildkit", "classic"])
 def test_no_credential_enters_an_image_or_the_results(docker_desk, engine, tmp_path, buildkit):
     docker_desk.env |= {"DOCKER_BUILDKIT": buildkit, "TORCHMATRIX_CACHE_DIR": str(tmp_path / "cache")}
     index = Index(tmp_path / "private", login="user:qqzzjjqqzzjj")

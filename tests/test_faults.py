@@ -16,6 +16,8 @@ def around(culprit):
 def run(desk, *arguments, stack="cpu"):
     finished = desk("run", stack, *arguments)
     assert desk.processes() == []
+    # Another round would make up for a controller that broke down, and hide it.
+    assert not any("INTERNALERROR" in log.read_text() for log in finished.out.glob("columns/*/run.log")), finished
     return finished
 
 
@@ -330,3 +332,11 @@ def test_a_hook_that_swallows_a_test_does_not_make_it_pass(desk):
     )
     desk.write("test_it.py", "def test_a(): pass\ndef test_swallowed(): pass")
     assert run(desk).outcomes() == {"test_a": "passed", "test_swallowed": "error"}
+
+
+def test_rerunfailures_gets_to_repeat_a_test_that_crashed(desk, tmp_path):
+    once = f"os.path.exists('{tmp_path}/tried') or (open('{tmp_path}/tried', 'w'), os.abort())"
+    desk.write("test_it.py", around(f"def test_once(): {once}\ndef test_always(): os.abort()"))
+    finished = run(desk, "--", "--reruns", "1")
+    assert finished.outcomes() == {**INNOCENT, "test_once": "flaky", "test_always": "crashed"}
+    assert finished.column["status"] == "failed"

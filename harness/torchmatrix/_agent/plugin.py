@@ -66,5 +66,5 @@ class Controller:
         node.workerinput["torchmatrix_dist"] = node.config.getoption("dist")
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_xdist_make_scheduler(self) -> Scheduler:
-        return Scheduler(self._seat)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config) -> Scheduler:
+        return Scheduler(config, self._seat)

@@ -17,7 +17,8 @@ _IDS_SHOWN = 10
 
 
 class Scheduler:
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, config: Any, seat: Seat) -> None:
+        self.config = config  # xdist's own schedulers have it, and plugins read it after a crash
         self._seat = seat
         self._round = seat.load_round()
         self._assigned: dict[Any, list[str]] = {}
