@@ -158,3 +158,9 @@ def test_an_archive_stays_inside_its_folder_and_its_limit(desk, name, size, comp
         archive.filelist[0].file_size = size * 1024**2
     finished = desk("repro", "sent.zip", "--dry-run")
     assert (finished.status, complaint in finished.stderr) == (2, True)
+
+
+def test_a_snapshot_of_a_python_without_torch_names_the_cause(desk):
+    finished = desk("snapshot", env={"PYTHONPATH": str(desk.write("bare/torch.py", "import absent").parent)})
+    assert finished.status == 3
+    assert "cannot be described: ModuleNotFoundError: No module named 'absent'\n" in finished.stderr

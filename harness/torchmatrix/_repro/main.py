@@ -33,7 +33,7 @@ from torchmatrix._run.workspace import Request, Workspace
 from torchmatrix._runtimes.local import CurrentRuntime
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock
-from torchmatrix._text import plural
+from torchmatrix._text import first_line, plural
 from torchmatrix._vendors import VENDORS
 from torchmatrix._vendors.machine import local_machine
 from torchmatrix._vendors.model import Hardware, NoDeviceError, Wheel
@@ -270,10 +270,8 @@ def snapshot(interpreter: str | None, file: Path | None) -> Exit:
     with tempfile.TemporaryDirectory() as elsewhere:  # a torch checkout in the working folder would be imported
         done = subprocess.run([python, "-"], input=script, cwd=elsewhere, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise BuildError(
-            f"{python} cannot be described: {done.stderr.strip()[-300:]}\nName the Python that has torch "
-            "with --interpreter."
-        )
+        cause = first_line(done.stderr.strip().rpartition("\n")[2])
+        raise BuildError(f"{python} cannot be described: {cause}\nName the Python that has torch with --interpreter.")
     if file:
         write_text(file, done.stdout)
     else:
