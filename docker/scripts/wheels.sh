@@ -24,5 +24,5 @@ fi
 uv pip install --python "$(command -v python3)" --no-deps --compile-bytecode --requirements "$file" "$@"
 # A wheel cannot hold links, so it has a library once under each of its names.
 if [ $# -gt 0 ] && command -v hardlink >/dev/null; then
-  hardlink --quiet --ignore-time --minimum-size 1M /opt/venv
+  hardlink --quiet --ignore-time --minimum-size 1M /opt/venv || true # it only saves room
 fi

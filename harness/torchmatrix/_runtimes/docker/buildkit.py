@@ -52,7 +52,7 @@ def build(
 def drop_unused_layers(engine: Engine) -> None:
     """BuildKit's cache holds on to a removed image's layers. Other people's entries are left alone."""
     records = engine.api.df().get("BuildCache") or []
-    own = {record["ID"] for record in records if _OWN_STEP.search(record["Description"])}
+    own = {record["ID"] for record in records if _OWN_STEP.search(record.get("Description", ""))}
     # A COPY does not say whose it is, and would keep the layers below it alive.
     while above := {
         record["ID"]
@@ -60,5 +60,5 @@ def drop_unused_layers(engine: Engine) -> None:
         if record["ID"] not in own and own.intersection(record.get("Parents") or [record.get("Parent")])
     }:
         own |= above
-    if unused := [record["ID"] for record in records if record["ID"] in own and not record["Shared"]]:
+    if unused := [record["ID"] for record in records if record["ID"] in own and not record.get("Shared")]:
         engine.api.prune_builds(filters={"id": "|".join(unused)}, all=True)
