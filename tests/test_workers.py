@@ -94,6 +94,70 @@ def test_the_compiler_is_preloaded_only_for_a_project_that_mentions_it(desk, tmp
     assert desk("run", "cpu", env={"PYTHONPATH": str(torch.parent)}).outcomes() == {"test_a": "passed"}
 
 
+def test_the_compiler_is_hashed_once_for_all_workers_on_a_gpu(gpu_desk, tmp_path):
+    torch = shutil.copytree(STAND_IN_TORCH, tmp_path / "site" / "torch")
+    (torch / "_inductor").mkdir()
+    (torch / "_dynamo.py").touch()
+    (torch / "_inductor/compile_fx.py").write_text("from . import codecache")
+    (torch / "_inductor/codecache.py").write_text("import functools, os\ntorch_key = functools.cache(os.getpid)")
+    gpu_desk.write(
+        "test_it.py",
+        """
+        import os, torch._inductor.codecache
+        def test_a(device):
+            torch.ones(1, device=device)
+            assert torch._inductor.codecache.torch_key() != os.getpid()
+    """,
+    )
+    assert gpu_desk("run", "cuda", env={"PYTHONPATH": str(torch.parent)}).outcomes() == {"test_a": "passed"}
+
+
+def test_a_finished_worker_leaves_while_others_work_and_the_session_waits_for_each(desk, tmp_path):
+    desk.write(
+        "conftest.py",
+        f"""
+        import atexit, pathlib, time
+        LEFT = pathlib.Path("{tmp_path}/left")
+        def sign(letter):
+            time.sleep(0.5 * (letter == "w"))
+            with LEFT.open("a") as file: file.write(letter)
+        def pytest_unconfigure(config):
+            atexit.register(sign, "w") if hasattr(config, "workerinput") else sign("c")
+    """,
+    )
+    desk.write(
+        "test_it.py",
+        """
+        import time, torch, conftest
+        def test_quick(): pass
+        def test_waits():
+            while not conftest.LEFT.exists(): time.sleep(0.05)
+    """,
+    )
+    assert desk("run", "cpu", "--workers", "2", "--test-timeout", "30").status == 0
+    assert (tmp_path / "left").read_text() == "wwc"
+
+
+@pytest.mark.parametrize("leftover", ["pass", "threading.Thread(target=time.sleep, args=[600]).start()"])
+def test_a_plugin_keeps_its_verdict_its_exit_handler_and_its_unclosed_file(desk, tmp_path, leftover):
+    desk.write(
+        "conftest.py",
+        f"""
+        import atexit, threading, time
+        def pytest_sessionfinish(session):
+            if not hasattr(session.config, "workerinput"):
+                session.exitstatus, report = 1, open("{tmp_path}/report", "w")
+                threading.kept = report
+                atexit.register(report.write, "written")
+                {leftover}
+    """,
+    )
+    desk.write("test_it.py", "import torch\ndef test_a(): pass")
+    finished = desk("run", "cpu")
+    assert (finished.status, finished.column["status"]) == (3, "incomplete")
+    assert (tmp_path / "report").read_text() == "written"
+
+
 @pytest.mark.parametrize(
     ("cores", "memory", "gpus", "workers"),
     [

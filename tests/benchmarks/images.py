@@ -4,12 +4,11 @@ import contextlib
 import io
 import re
 import shutil
-import statistics
 import uuid
 
 import docker
 
-from benchmarks.timing import CORES, TORCHMATRIX, steps, timed, versus
+from benchmarks.timing import CORES, TORCHMATRIX, medians, steps, timed, versus
 from torchmatrix._config.load import load
 from torchmatrix._files import bundled
 from torchmatrix._runtimes.docker import buildkit
@@ -119,7 +118,7 @@ def measure(folder, _options):
         before = set(client.api.images(quiet=True))
         pairs = [(run_after_an_edit(*harness), run_after_an_edit(*bare)) for _ in range(WARM_RUNS)]
         assert set(client.api.images(quiet=True)) == before, "an edit rebuilt the image"
-        yield versus("warm run", *map(statistics.median, zip(*pairs, strict=True)), "a bare docker run")
+        yield versus("warm run", *medians(pairs), "a bare docker run")
 
         (project / "torchmatrix.toml").write_text(f'deps = ["{DEPENDENCY}"]')
         modern = buildkit.find_client(Engine(), "host")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -34,6 +35,10 @@ def steps(arrivals):
         if (step := re.match(r"\S+: (?:image step \S+ )?(\w+ing .*)", line))
     )
     return f"its steps began at: {'; '.join(found)}"
+
+
+def medians(pairs):
+    return map(statistics.median, zip(*pairs, strict=True))
 
 
 def versus(work, ours, theirs, baseline):

@@ -4,7 +4,7 @@ import itertools
 import json
 import statistics
 
-from benchmarks.timing import CORES, Stack, steps, versus
+from benchmarks.timing import CORES, Stack, medians, steps, versus
 
 COMPILING = """\
 import os
@@ -32,6 +32,7 @@ def test_compiled(first, then, width):
     x = torch.randn(16, width, device=os.environ["TORCHMATRIX_DEVICE"])
     torch.testing.assert_close(torch.compile(function, fullgraph=True)(x), function(x), rtol=1e-3, atol=1e-3)
 """
+COMPILE_RUNS = 3
 CRASHES = 10
 CRASHING = """\
 import os
@@ -59,8 +60,11 @@ def project_with(folder, source):
 
 def measure_compiling(folder, options):
     stack, project = Stack(folder, options), project_with(folder, COMPILING)
-    theirs, arrivals = stack.plain(project, "-n", CORES), []
-    yield versus("96 compiles, cold", stack.harness(project, "--cold", arrivals=arrivals), theirs, f"pytest -n {CORES}")
+    pairs = []
+    for _ in range(COMPILE_RUNS):
+        pairs.append((stack.harness(project, "--cold", arrivals=(arrivals := [])), stack.plain(project, "-n", CORES)))
+        yield versus("one run", *pairs[-1], f"pytest -n {CORES}")
+    yield versus("96 compiles, cold", *medians(pairs), f"pytest -n {CORES}")
     yield steps(arrivals)
     tests = json.loads((project / "results/report.json").read_text())["tests"]
     times = sorted(cell["duration"] for test in tests for cell in test["results"].values())

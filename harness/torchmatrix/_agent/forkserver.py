@@ -6,7 +6,6 @@ With preloading, torch is imported here once and every process is a fork. Withou
 from __future__ import annotations
 
 import contextlib
-import gc
 import json
 import os
 import select
@@ -17,7 +16,7 @@ import threading
 from pathlib import Path
 
 from . import preload, processes
-from .job import Record, Round
+from .job import Job, Record, Round
 from .journal import Journal
 from .shim import SOCKET_NAME
 
@@ -33,7 +32,7 @@ def serve(root: Path, folder: Path, preloading: bool) -> list[str]:
         os.rename(f"{SOCKET_NAME}.new", SOCKET_NAME)
     if preloading:
         preload.import_torch(root / "project")
-        gc.freeze()
+    hashes_are_due = preloading and Job.load(root / "job.json").device != "cpu"
     # The supervisor holds the other end of standard input: end of file means that it is gone.
     lifeline = os.dup(0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -50,6 +49,9 @@ def serve(root: Path, folder: Path, preloading: bool) -> list[str]:
             preload.after_fork()
             return arguments
         link.close()
+        if hashes_are_due:  # the first process is the probe, and its GPU takes as long to start
+            preload.hash_compiler()
+            hashes_are_due = False
 
 
 def _start(link: socket.socket, lifeline: int) -> list[str]:

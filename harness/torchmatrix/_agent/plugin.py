@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +56,16 @@ class Controller:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._seat.journal.write("session", maxfail=session.config.getoption("maxfail") or 0)
 
-    def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_xdist_setupnodes(self, config: Any, specs: Sequence[Any]) -> Generator[None, object, object]:
         # A replacement worker inherits its spec, and with it the slot and the GPU.
         folder = self._seat.stem.parent
         shim = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py")), str(folder.parent)]
         for slot, spec in enumerate(specs):
             spec.python = shlex.join([*shim, "worker", str(folder), str(slot)])
+        results = yield
+        _start_together(config.pluginmanager.getplugin("dsession").nodemanager.group, specs)
+        return results
 
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["torchmatrix_dist"] = node.config.getoption("dist")
@@ -68,3 +73,17 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config) -> Scheduler:
         return Scheduler(config, self._seat)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        # xdist would keep a finished worker, and its GPU memory, to the end. While it has one left, it waits for all.
+        if error is None and len(node.nodemanager.group) > 1:
+            node.ensure_teardown()
+
+
+def _start_together(group: Any, specs: Sequence[Any]) -> None:
+    """xdist waits for each worker to answer before it starts the next."""
+    start = group.makegateway
+    with ThreadPoolExecutor(len(specs)) as pool:
+        started = {spec.id: pool.submit(start, spec) for spec in specs}
+    group.makegateway = lambda spec: started.pop(spec.id).result() if spec.id in started else start(spec)

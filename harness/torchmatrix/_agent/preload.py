@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import gc
 import importlib
 import os
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 _COMPILER_MODULES = ("torch._dynamo", "torch._inductor.compile_fx")
+_COMPILER_HASHES = (("torch._inductor.codecache", "torch_key"), ("triton.runtime.cache", "triton_key"))
 _COMPILER_USE = re.compile(rb"torch\.(compile|export|optim)|_dynamo|_inductor")  # optimizers import Dynamo
 # Native code reads these without passing through os.environ.
 _NATIVE_PREFIXES = (
@@ -27,7 +29,8 @@ _project_imported_torch = False
 
 
 @contextlib.contextmanager
-def _recording_reads() -> Iterator[None]:
+def _for_all_forks() -> Iterator[None]:
+    """Records which variables are read. What is made stays, so the garbage collector need never look at it."""
     mapping: Any = type(os.environ)
     original = mapping.__getitem__
 
@@ -37,9 +40,12 @@ def _recording_reads() -> Iterator[None]:
         return original(self, name)
 
     mapping.__getitem__ = recording
+    gc.disable()
     try:
         yield
     finally:
+        gc.freeze()
+        gc.enable()
         mapping.__getitem__ = original
 
 
@@ -58,10 +64,17 @@ def import_torch(project: Path) -> None:
     _environment = dict(os.environ)
     # Otherwise Inductor's import starts the CUDA driver, which a forked process cannot use.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    with _recording_reads(), contextlib.suppress(Exception):  # the probe reports a torch that cannot be imported
+    with _for_all_forks(), contextlib.suppress(Exception):  # the probe reports a torch that cannot be imported
         importlib.import_module("torch")
         for name in _COMPILER_MODULES if _mentions_compiler(project) else ():
             importlib.import_module(name)
+
+
+def hash_compiler() -> None:
+    """Inductor keys its caches by torch's and triton's files, which each process would read on its first compile."""
+    for module, function in _COMPILER_HASHES:
+        with _for_all_forks(), contextlib.suppress(Exception):
+            getattr(sys.modules[module], function)()
 
 
 def after_fork() -> None:

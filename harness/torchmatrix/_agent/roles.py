@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import faulthandler
+import gc
+import io
 import os
 import sys
 import threading
 from pathlib import Path
+from typing import NoReturn
 
 from . import forkserver, preload, processes
 from .job import Job, Round
@@ -49,10 +53,16 @@ def main() -> int:
     faulthandler.enable()
     stacks = os.open(seat.stem.with_suffix(".stacks"), os.O_WRONLY | os.O_CREAT, 0o600)
     faulthandler.register(processes.DUMP_STACKS, file=stacks, all_threads=True)
+    status = 1
     try:
-        return {"probe": _probe, "controller": _controller, "worker": _worker}[role]()
+        status = {"probe": _probe, "controller": _controller, "worker": _worker}[role]()
     finally:
-        _exit_despite_leftovers()
+        _exit_despite_leftovers(status)
+    if role == "controller":
+        # It ran no test, so finalizing torch would prove nothing. `multiprocessing` ends its children this way too.
+        threading._shutdown()  # type: ignore[attr-defined]
+        _exit_without_finalizing(status)
+    return status
 
 
 def _probe() -> int:
@@ -78,7 +88,7 @@ def _worker() -> int:
     return 0
 
 
-def _exit_despite_leftovers() -> None:
+def _exit_despite_leftovers(status: int) -> None:
     """Python waits at exit for threads and `multiprocessing` children. Exit handlers still get to run, and to crash."""
     if "multiprocessing" in sys.modules:
         for child in sys.modules["multiprocessing"].active_children():
@@ -88,8 +98,16 @@ def _exit_despite_leftovers() -> None:
 
     def leave() -> None:
         if not threads_ended.wait(_THREAD_GRACE_SECONDS):
-            atexit._run_exitfuncs()
-            os._exit(0)
+            _exit_without_finalizing(status)
 
     if any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate()):
         threading.Thread(target=leave, daemon=True).start()
+
+
+def _exit_without_finalizing(status: int) -> NoReturn:
+    atexit._run_exitfuncs()
+    for found in gc.get_objects():
+        if issubclass(type(found), io.IOBase):  # a plugin may never close its report
+            with contextlib.suppress(Exception):
+                found.flush()
+    os._exit(status)

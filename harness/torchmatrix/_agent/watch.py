@@ -24,7 +24,7 @@ _PHASES = {
     "check-device": "checking",
     "start": "testing",
     "result": "idle",
-    "finished": "done",  # xdist keeps a worker until all the others are done too
+    "finished": "done",
     "released": "exiting",
     "retire": "leaving",
     "stop": "leaving",
