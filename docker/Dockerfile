@@ -33,6 +33,9 @@ ARG PYTHON=3.11
 RUN sh /opt/torchmatrix/python.sh "${PYTHON}"
 ENV PATH=/opt/venv/bin:${PATH} SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 
+COPY --from=sections /sections/libraries.txt /opt/torchmatrix/lock/
+RUN sh /opt/torchmatrix/wheels.sh /opt/torchmatrix/lock/libraries.txt
+
 COPY --from=sections /sections/torch.txt /opt/torchmatrix/lock/
 RUN sh /opt/torchmatrix/wheels.sh /opt/torchmatrix/lock/torch.txt
 

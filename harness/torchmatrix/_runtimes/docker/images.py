@@ -24,6 +24,7 @@ from torchmatrix._text import without_credentials
 _STEPS = {
     "toolchain.sh": "installing the compiler",
     "/system/": "installing the vendor's libraries",
+    "lock/libraries.txt": "installing torch's libraries",
     "lock/torch.txt": "installing torch's wheels",
     "lock/vendor.txt": "installing the vendor's wheels",
     "lock/tools.txt": "installing the other wheels",
@@ -41,13 +42,13 @@ _LINES_SHOWN = 25
 class _BuildLog:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._step = ""
+        self._steps: set[str] = set()  # BuildKit names a step again after each line from another one
         self.recent: deque[str] = deque(maxlen=_LINES_SHOWN)
 
     def __call__(self, text: str) -> None:
         line = without_credentials(printable(text))
-        if (step := _RUN_STEP.match(line)) and step[1] != self._step:
-            self._step = step[1]
+        if (step := _RUN_STEP.match(line)) and step[1] not in self._steps:
+            self._steps.add(step[1])
             self.recent.clear()
             if name := next((name for sign, name in _STEPS.items() if sign in step[2]), ""):
                 self._progress.step(f"image step {step[1]}: {name}")
@@ -90,7 +91,7 @@ class Images:
             return False
         return True
 
-    def _follow(self, request: Callable[[], Iterable[dict[str, Any]]], log: Callable[[str], None]) -> str:
+    def _follow(self, request: Callable[[], Iterable[dict[str, Any]]], log: _BuildLog) -> str:
         """Returns the engine's error, if it reports one."""
         error = pending = ""
         for message in interruptible(request):
@@ -98,10 +99,9 @@ class Images:
                 break
             # A message may end inside a line, and so inside a password.
             whole, _, pending = (pending + message.get("stream", "")).rpartition("\n")
-            for line in printable(whole).splitlines():
-                log(without_credentials(line))
-        if last := printable(pending):
-            log(without_credentials(last))
+            for line in whole.splitlines():
+                log(line)
+        log(pending)
         return without_credentials(error)
 
     def _pull(self, tag: str, progress: Progress) -> bool:
@@ -110,7 +110,7 @@ class Images:
         progress.step(f"pulling {self._registry}:{tag}")
         api = self._engine.api
         try:
-            error = self._follow(lambda: api.pull(self._registry, tag, stream=True, decode=True), progress.log)
+            error = self._follow(lambda: api.pull(self._registry, tag, stream=True, decode=True), _BuildLog(progress))
         except APIError as refusal:
             error = str(refusal.explanation)
         if error:
@@ -124,7 +124,8 @@ class Images:
         progress.step(f"pushing {self._registry}:{tag}")
         with self._engine.errors("pushing the image"):
             api.tag(image, self._registry, tag)
-            if error := self._follow(lambda: api.push(self._registry, tag, stream=True, decode=True), progress.log):
+            log = _BuildLog(progress)
+            if error := self._follow(lambda: api.push(self._registry, tag, stream=True, decode=True), log):
                 raise BuildError(f"pushing failed: {error}\nCheck `registry`, and `docker login`.")
         return f"{self._registry}:{tag}"
 
