@@ -160,6 +160,17 @@ def test_an_archive_stays_inside_its_folder_and_its_limit(desk, name, size, comp
     assert (finished.status, complaint in finished.stderr) == (2, True)
 
 
+def test_a_snapshot_is_read_as_a_whole_package_list(desk):
+    desk.write("site/torch/__init__.py", "")
+    utils = desk.write("site/torch/utils/__init__.py", "").parent
+    report = "PyTorch version: 2.11.0+cu130\nIs debug build: False\nPython version: 3.12.3\n"
+    (utils / "collect_env.py").write_text(f"def get_pretty_env_info(): return {report!r}")
+    assert desk("snapshot", "--out", "env.txt", env={"PYTHONPATH": str(utils.parents[1])}).status == 0
+    reading = desk("repro", "env.txt", "--dry-run").stdout
+    assert "Read as snapshot: torch 2.11.0+cu130" in reading
+    assert "collect_env does not list" not in reading
+
+
 def test_a_snapshot_of_a_python_without_torch_names_the_cause(desk):
     finished = desk("snapshot", env={"PYTHONPATH": str(desk.write("bare/torch.py", "import absent").parent)})
     assert finished.status == 3

@@ -112,6 +112,21 @@ def test_the_compiler_is_hashed_once_for_all_workers_on_a_gpu(gpu_desk, tmp_path
     assert gpu_desk("run", "cuda", env={"PYTHONPATH": str(torch.parent)}).outcomes() == {"test_a": "passed"}
 
 
+def test_pytest_does_not_turn_on_torchs_compile_trace(desk):
+    desk.write(
+        "test_it.py",
+        """
+        import logging, torch
+        trace, other, own = logging.getLogger("torch.__trace"), logging.getLogger("other"), logging.NullHandler()
+        trace.propagate = other.propagate = False
+        trace.addHandler(own)
+        def test_a(caplog):
+            assert trace.handlers == [own] and caplog.handler in other.handlers
+    """,
+    )
+    assert desk("run", "cpu").outcomes() == {"test_a": "passed"}
+
+
 def test_a_finished_worker_leaves_while_others_work_and_the_session_waits_for_each(desk, tmp_path):
     desk.write(
         "conftest.py",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -30,6 +31,12 @@ def in_named_files(stem: Path) -> Iterator[None]:
         yield
     finally:
         module.TemporaryFile = original
+
+
+def skip_compile_trace() -> None:
+    """Any handler on this logger, even pytest's, makes torch trace every compile, and fill reports with blank lines."""
+    logger = logging.getLogger("torch.__trace")
+    logger.handlers = [handler for handler in logger.handlers if not type(handler).__module__.startswith("_pytest.")]
 
 
 def trim() -> None:

@@ -20,7 +20,7 @@ def main() -> None:
     from torch.utils import collect_env
 
     print(collect_env.get_pretty_env_info().partition("Versions of relevant libraries:")[0].rstrip())
-    print("\nVersions of relevant libraries:")
+    print("\nVersions of relevant libraries: all, from torchmatrix snapshot")
     # Reversed, so that the first on the path wins.
     lines = {
         found.metadata["Name"]: _line(found)

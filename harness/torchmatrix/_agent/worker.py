@@ -153,6 +153,7 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None]:
+        capture.skip_compile_trace()
         try:
             yield
             device.synchronize(self._device)  # a kernel's error surfaces late, and would hit the next test

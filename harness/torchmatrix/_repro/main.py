@@ -38,7 +38,7 @@ from torchmatrix._vendors import VENDORS
 from torchmatrix._vendors.machine import local_machine
 from torchmatrix._vendors.model import Hardware, NoDeviceError, Wheel
 
-_WHOLE_LISTS = ("column", "pip_freeze", "pip_list", "uv_pip_list")
+_WHOLE_LISTS = ("column", "snapshot", "pip_freeze", "pip_list", "uv_pip_list")
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,13 @@ def _gpus(lines: Sequence[str], fields: Mapping[str, str]) -> list[str] | None:
     return [re.sub(r" *(\((gfx|UUID).*|NoGCNArch.*|=====.*)", "", name)[:200] for name in names if name] or None
 
 
+def _kind_of_report(fields: Mapping[str, str], lines: Sequence[str]) -> str:
+    if "torchmatrix snapshot" in fields.get("versions of relevant libraries", "").lower():
+        return "snapshot"
+    is_vllms = any(re.search("vllm version|pytorch info", line, re.IGNORECASE) for line in lines)
+    return "vllm_collect_env" if is_vllms else "collect_env"
+
+
 def _from_collect_env(lines: Sequence[str], everything: Sequence[str]) -> Environment:
     fields = _fields(lines)
     pip, conda = packages.read(_tagged(lines, "pip3?")), packages.read(_tagged(lines, "conda"), conda=True)
@@ -134,9 +141,7 @@ def _from_collect_env(lines: Sequence[str], everything: Sequence[str]) -> Enviro
     # conda's lines may describe another environment than the one that ran.
     is_condas = not pip.versions and conda.versions.get("torch", "").partition("+")[0] == torch.partition("+")[0]
     found = Environment(
-        "vllm_collect_env"
-        if any(re.search("vllm version|pytorch info", line, re.IGNORECASE) for line in everything)
-        else "collect_env",
+        _kind_of_report(fields, everything),
         torch,
         os=_os(f"{fields.get('os', '')} {fields.get('python platform', '')}"),
         python=_python(fields.get("python version") or fields.get("python", "")),

@@ -33,13 +33,10 @@ def _gpus(machine: Machine) -> tuple[dict[str, Gpu], str]:
     for path, text in machine.read("/proc/driver/nvidia/gpus/*/information").items():
         fields = dict(re.findall(r"^([^:]+):\s*(.*)$", text, re.MULTILINE))
         gpus[fields.get("GPU UUID", path)] = Gpu(fields.get("Model", "NVIDIA GPU"), "")
-    versions = (
-        f"{machine.files.get('/sys/module/nvidia/version', '')} {machine.files.get('/proc/driver/nvidia/version', '')}"
-    )
-    driver = re.search(r"\b\d{3}\.\d+(\.\d+)?", versions)
-    return gpus or {node: Gpu("NVIDIA GPU", "") for node in machine.nodes("/dev/nvidia[0-9]*")}, driver[
-        0
-    ] if driver else ""
+    gpus = gpus or {node: Gpu("NVIDIA GPU", "") for node in machine.nodes("/dev/nvidia[0-9]*")}
+    versions = (machine.files.get(path, "") for path in ("/sys/module/nvidia/version", "/proc/driver/nvidia/version"))
+    driver = re.search(r"\b\d{3}\.\d+(\.\d+)?", " ".join(versions))
+    return gpus, driver[0] if driver else ""
 
 
 def _arch(capability: str) -> str:
