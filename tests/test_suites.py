@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import traceback
 
 import pytest
 
@@ -65,6 +66,23 @@ def test_every_known_failure_of_the_grid_names_a_case(ids):
     entries = [entry for entry in known.read(SUITES / "known-failures.toml") if entry.tests[0].startswith("indexing/")]
     assert entries
     assert [entry.reason for entry in entries if not any(map(entry.test_pattern.fullmatch, tests))] == []
+
+
+@pytest.mark.parametrize("message", ["", "at 7:4:\ndef kernel(x):\n    tl.atomic_add(x)\n    ^\nValueError: no uint8"])
+def test_an_error_from_inductors_pool_reads_like_one_from_this_process(message):
+    class SubprocException(Exception):
+        pass
+
+    def make_ir():
+        raise subprocess.SubprocessError(message) from KeyError("the cause")
+
+    describe = imported("errors", SUITES / "support/errors.py").describe
+    with pytest.raises(subprocess.SubprocessError) as caught:
+        make_ir()
+    direct = caught.value
+    text = "".join(traceback.format_exception(direct))
+    pooled = SubprocException(f"An exception occurred in a subprocess:\n\nName=kernel\n{text}")
+    assert describe(pooled) == describe(direct) == f"SubprocessError in make_ir: {message}"
 
 
 @pytest.fixture

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+
+from support import errors
 
 Seen = dict[str, Any]
 _ROUNDINGS_PER_TERM = 4
@@ -22,10 +23,7 @@ class Difference:
 
 
 def raised(error: BaseException) -> Difference:
-    inner = getattr(error, "inner_exception", error)
-    frames = traceback.extract_tb(inner.__traceback__)
-    place = f" in {frames[-1].name}" if frames else ""
-    return Difference(f"raises {type(inner).__name__}{place}: {str(inner).strip()[:1500]}", error=error)
+    return Difference(f"raises {errors.describe(error)}", error=error)
 
 
 def tolerance(name: str, reference: Seen, eager: Seen, terms: int) -> float:
