@@ -9,6 +9,7 @@ import contextlib
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 import nox
 from nox.command import CommandFailed
@@ -59,6 +60,11 @@ def _report(session: nox.Session) -> None:
         raise CommandFailed(f"exit status {status}")
 
 
+def _fail(session: nox.Session, reason: str) -> NoReturn:
+    session.warn(reason)  # nox prints none for a failed session
+    raise CommandFailed(reason)
+
+
 class _SharedRun:
     """The first selected session runs all the selected stacks, for one display and one report."""
 
@@ -104,7 +110,7 @@ class _SharedRun:
             is_last = not self._columns.keys() & set(to_come)
             nothing_ran = all(column.not_run for columns in self._columns.values() for column in columns)
             if is_last and nothing_ran:
-                raise CommandFailed(f"{own[0].reasons[0]} No column ran.")
-            session.skip(own[0].reasons[0])
+                _fail(session, f"{own[0].reasons[0]} This session fails because no column ran.")
+            session.skip(own[0].reasons[0].removesuffix("."))
         elif exit_status(own):
-            raise CommandFailed(words.headline(own))
+            _fail(session, words.headline(own))
