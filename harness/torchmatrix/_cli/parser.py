@@ -80,6 +80,10 @@ def _add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=["cpu"], help="try a vendor's stack with no GPU")
 
 
+def _add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+
+
 def _add_testing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--full", action="store_true", help="the full tier of the bundled suites")
     parser.add_argument("--workers", metavar="N", help="default: as many as cores, memory and GPUs allow")
@@ -113,7 +117,7 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_bisect(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("stack", metavar="STACK")
+    parser.add_argument("stack", metavar="STACK", help="the stack whose torch version is varied")
     parser.add_argument(
         "--good", required=True, metavar="V", help="a version that passes; the newer one when looking for a fix"
     )
@@ -128,7 +132,7 @@ def _add_bisect(parser: argparse.ArgumentParser) -> None:
         "--repeat", type=_positive, default=1, metavar="N", help="for a flaky test: good means N passes"
     )
     parser.add_argument("--restart", action="store_true", help="forget the steps of an earlier search")
-    parser.add_argument("--json", action="store_true")
+    _add_json(parser)
     _add_project(parser, suites=True)
     for add in (_add_runtime, _add_device, _add_testing):
         add(parser)
@@ -152,15 +156,19 @@ def _build_parser() -> tuple[_Parser, dict[str, Any]]:
 
     command("run", "build stacks, run the tests in each, and report", _add_run)
     report = command("report", "merge results folders and JUnit files into one report", _add_output)
-    report.add_argument("paths", nargs="+", metavar="[LABEL=]PATH")
+    report.add_argument(
+        "paths", nargs="+", metavar="[LABEL=]PATH", help="a results folder, a folder of those, or a JUnit file"
+    )
     report.add_argument("--expect", type=_names, action="extend", metavar="ID,...", help="columns that must be there")
 
     repro = command(
         "repro", "rebuild someone's environment from a paste or from results", _add_project, _add_runtime, _add_device
     )
-    repro.add_argument("source", metavar="FILE|FOLDER|-")
+    repro.add_argument(
+        "source", metavar="FILE|FOLDER|-", help="a paste, a pack or a column's folder; - is standard input"
+    )
     repro.add_argument("--dry-run", action="store_true", help="only say what would be built")
-    repro.add_argument("--json", action="store_true")
+    _add_json(repro)
     repro.add_argument(
         "--trust",
         action="store_true",
@@ -178,7 +186,7 @@ def _build_parser() -> tuple[_Parser, dict[str, Any]]:
     snapshot.add_argument("--out", dest="file", type=Path, metavar="FILE", help="default: standard output")
     command("bisect", "find the torch version at which a test or a script changed", _add_bisect)
 
-    command("list", "show the stacks", _add_stacks, _add_project).add_argument("--json", action="store_true")
+    command("list", "show the stacks", _add_stacks, _add_project, _add_json)
     command(
         "doctor",
         "say what this machine can run, and the fix for what it cannot",
@@ -197,8 +205,8 @@ def _build_parser() -> tuple[_Parser, dict[str, Any]]:
     )
     _add_project(shell, suites=True)
     clean = command("clean", "remove the images, venvs and caches that torchmatrix made", _add_project)
-    clean.add_argument("--host", action="append", metavar="URL")
-    clean.add_argument("--dry-run", action="store_true")
+    clean.add_argument("--host", action="append", metavar="URL", help="a container engine to clean")
+    clean.add_argument("--dry-run", action="store_true", help="only say what would be removed")
     return root, commands.choices
 
 
