@@ -61,6 +61,7 @@ def test_columns_from_other_source_or_tests_are_stale(project):
         "same": True,
     }
     assert (other_tests.status, project("report", "results").status, other_tests.report["causes"]) == (0, 0, [])
+    assert "so stale and not counted: old, same." in other_tests.stdout
     project.write("test_more.py", "def test_passes(): pass")
     assert project("run", "cpu", "--label", "same", "--", "-k", "passes").columns["new"]["stale"]
     assert project("report", "results", "--expect", "new,same").status == 3

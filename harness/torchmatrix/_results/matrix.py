@@ -85,9 +85,10 @@ def _causes(rows: Sequence[Row], failing: Sequence[int], live: Sequence[int]) ->
 
 def _notes(columns: Sequence[Column], rows: Sequence[Row], live: Sequence[int]) -> Iterator[str]:
     shares = {index: columns[index].count({"skipped"}) / len(columns[index].results) for index in live}
+    if stale := [column.id for column in columns if column.stale]:
+        yield f"Left from other source or other tests, so stale and not counted: {', '.join(stale)}."
     for index, column in enumerate(columns):
         if column.stale:
-            yield f"{column.id} is stale: it ran other source or other tests, so it counts for nothing here."
             continue
         yield from (f"{column.id}: {note}" for note in column.notes)
         if flaky := column.count({"flaky"}):
