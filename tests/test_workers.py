@@ -10,6 +10,8 @@ from support.index import STAND_IN_TORCH
 from torchmatrix._agent import planning, resources, scrub
 
 GIB = resources.GIB
+# That plugin opens a socket, for which every worker would be kept.
+TWO_WORKERS = ("--workers", "2", "--test-timeout", "30", "--", "-p", "no:rerunfailures")
 
 
 def test_workers_and_their_replacements_stay_inside_the_callers_mask(desk, machine, tmp_path):
@@ -131,13 +133,13 @@ def test_a_finished_worker_leaves_while_others_work_and_the_session_waits_for_ea
     desk.write(
         "conftest.py",
         f"""
-        import atexit, pathlib, time
+        import pathlib, time, weakref
         LEFT = pathlib.Path("{tmp_path}/left")
         def sign(letter):
             time.sleep(0.5 * (letter == "w"))
             with LEFT.open("a") as file: file.write(letter)
         def pytest_unconfigure(config):
-            atexit.register(sign, "w") if hasattr(config, "workerinput") else sign("c")
+            weakref.finalize(time, sign, "w") if hasattr(config, "workerinput") else sign("c")
     """,
     )
     desk.write(
@@ -149,8 +151,36 @@ def test_a_finished_worker_leaves_while_others_work_and_the_session_waits_for_ea
             while not conftest.LEFT.exists(): time.sleep(0.05)
     """,
     )
-    assert desk("run", "cpu", "--workers", "2", "--test-timeout", "30").status == 0
+    assert desk("run", "cpu", *TWO_WORKERS).status == 0
     assert (tmp_path / "left").read_text() == "wwc"
+
+
+SHARED = {
+    "child": "subprocess.Popen(['sleep', '600'])",
+    "daemon": "os.system('sleep 600 &')",
+    "socket": "socket.socket(socket.AF_UNIX)",
+    "folder": "tempfile.TemporaryDirectory()",
+    "exit-handler": "atexit.register(print)",
+}
+
+
+@pytest.mark.parametrize("resource", SHARED)
+def test_a_finished_worker_stays_if_the_others_may_depend_on_it(desk, tmp_path, resource):
+    desk.write(
+        "test_it.py",
+        f"""
+        import atexit, os, pathlib, socket, subprocess, tempfile, time, torch
+        PID = pathlib.Path("{tmp_path}/pid")
+        def test_owner():
+            torch.shared = {SHARED[resource]}
+            PID.write_text(str(os.getpid()))
+        def test_user():
+            while not PID.exists(): time.sleep(0.05)
+            time.sleep(1.5)
+            os.kill(int(PID.read_text()), 0)
+    """,
+    )
+    assert desk("run", "cpu", *TWO_WORKERS).outcomes() == {"test_owner": "passed", "test_user": "passed"}
 
 
 @pytest.mark.parametrize("leftover", ["pass", "threading.Thread(target=time.sleep, args=[600]).start()"])

@@ -34,7 +34,7 @@ def in_named_files(stem: Path) -> Iterator[None]:
 
 
 def skip_compile_trace() -> None:
-    """Any handler on this logger, even pytest's, makes torch trace every compile, and fill reports with blank lines."""
+    """Any handler on this logger, even pytest's, makes torch write out a trace of every compile."""
     logger = logging.getLogger("torch.__trace")
     logger.handlers = [handler for handler in logger.handlers if not type(handler).__module__.startswith("_pytest.")]
 

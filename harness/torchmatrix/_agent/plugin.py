@@ -77,7 +77,7 @@ class Controller:
     @pytest.hookimpl(trylast=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         # xdist would keep a finished worker, and its GPU memory, to the end. While it has one left, it waits for all.
-        if error is None and len(node.nodemanager.group) > 1:
+        if error is None and node.workeroutput.get("torchmatrix_may_leave") and len(node.nodemanager.group) > 1:
             node.ensure_teardown()
 
 

@@ -33,18 +33,18 @@ def exists(pid: int) -> bool:
     return True
 
 
-def _children() -> list[int]:
+def children_of(parent: int) -> list[int]:
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == parent:
                 found.append(int(stat.parent.name))
     return found
 
 
 def kill_descendants() -> None:
     # Each generation is adopted when its parents die.
-    while children := _children():
+    while children := children_of(os.getpid()):
         for pid in children:
             send_signal(pid, signal.SIGKILL)
         for pid in children:

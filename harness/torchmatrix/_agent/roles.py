@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 from typing import NoReturn
 
-from . import forkserver, preload, processes
+from . import forkserver, preload, processes, sharing
 from .job import Job, Round
 from .journal import Journal
 
@@ -82,6 +82,7 @@ def _controller() -> int:
 
 def _worker() -> int:
     preload.watch_for_torch_import()
+    sharing.watch_exit_handlers(seat.root / "project")
     sys.argv = ["-c"]
     exec(eval(sys.stdin.readline()), {"__name__": "__main__"})  # execnet's own bootstrap line
     seat.journal.write("released")

@@ -24,7 +24,7 @@ _PHASES = {
     "check-device": "checking",
     "start": "testing",
     "result": "idle",
-    "finished": "done",
+    "finished": "done",  # it may be kept until all the others are done too
     "released": "exiting",
     "retire": "leaving",
     "stop": "leaving",

@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from . import capture, device, outcome, planning, preload
+from . import capture, device, outcome, planning, preload, sharing
 from .job import Record
 from .resources import GIB
 from .roles import Seat
@@ -194,6 +194,7 @@ class Worker:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
+        self._config.workeroutput["torchmatrix_may_leave"] = not sharing.may_share_something()
         self._journal.write("finished")
 
     def _write(self, kind: str, test: str, result: Record) -> None:
