@@ -14,15 +14,15 @@ from typing import NoReturn
 import nox
 from nox.command import CommandFailed
 
+from torchmatrix._base.errors import Exit, UsageError
 from torchmatrix._cli.commands import request_of
 from torchmatrix._cli.main import guarded, main
 from torchmatrix._cli.parser import parse
-from torchmatrix._config.load import load
-from torchmatrix._errors import Exit, UsageError
+from torchmatrix._commands import tools
+from torchmatrix._options.load import load
 from torchmatrix._report import words
 from torchmatrix._results.model import Column, exit_status
 from torchmatrix._run import main as runner
-from torchmatrix._run import tools
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._stacks import catalog
 

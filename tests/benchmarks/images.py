@@ -9,8 +9,8 @@ import uuid
 import docker
 
 from benchmarks.timing import CORES, TORCHMATRIX, medians, steps, timed, versus
-from torchmatrix._config.load import load
-from torchmatrix._files import bundled
+from torchmatrix._base.files import bundled
+from torchmatrix._options.load import load
 from torchmatrix._runtimes.docker import buildkit
 from torchmatrix._runtimes.docker.engine import Engine
 from torchmatrix._stacks import catalog

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 
-from torchmatrix._agent import resources
-from torchmatrix._files import cache_folder
+from torchmatrix._agent.scheduling import resources
+from torchmatrix._base.files import cache_folder
 
 TORCHMATRIX = (sys.executable, "-m", "torchmatrix")
 CORES = resources.cores()

@@ -13,9 +13,11 @@ import threading
 from pathlib import Path
 from typing import NoReturn
 
-from . import forkserver, preload, processes, sharing
-from .job import Job, Round
-from .journal import Journal
+from .._protocol.job import Job, Round
+from .._protocol.journal import Journal
+from .compat import preload
+from .processes import family as processes
+from .processes import forkserver, sharing
 
 _THREAD_GRACE_SECONDS = 2.0
 
@@ -39,10 +41,10 @@ seat: Seat
 
 def main() -> int:
     global seat  # noqa: PLW0603
-    root = Path(__file__).resolve().parents[2]
+    root = Path(__file__).resolve().parents[3]
     arguments = sys.argv[1:]
     if not arguments:
-        from .supervisor import supervise
+        from .supervisor.main import supervise
 
         return supervise(root)
     sys.path.insert(0, str(root / "project"))  # as `python -m pytest` does
@@ -66,7 +68,7 @@ def main() -> int:
 
 
 def _probe() -> int:
-    from .probe import report
+    from .prepare.probe import report
 
     report(seat.job, seat.journal)
     os._exit(0)  # finalizing torch takes a second, and proves nothing here
@@ -75,7 +77,7 @@ def _probe() -> int:
 def _controller() -> int:
     import pytest
 
-    arguments = ["-p", f"{__package__}.plugin", *seat.job.pytest_args]
+    arguments = ["-p", f"{__package__}.testing.plugin", *seat.job.pytest_args]
     sys.argv = ["pytest", *arguments]
     return int(pytest.main(arguments))
 

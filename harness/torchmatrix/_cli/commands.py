@@ -3,10 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from torchmatrix._bisect import main as bisect
-from torchmatrix._config.load import load
-from torchmatrix._repro import main as repro
-from torchmatrix._run import main, tools, upkeep
+from torchmatrix._commands import tools, upkeep
+from torchmatrix._commands.bisect import main as bisect
+from torchmatrix._commands.repro import main as repro
+from torchmatrix._options.load import load
+from torchmatrix._run import main
 from torchmatrix._run.workspace import Request, Workspace
 
 _CONFIG_FLAGS = ("runtime", "host", "workers", "test_timeout", "retries", "hash_seed", "on_missing", "out")

@@ -7,10 +7,10 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 
-from torchmatrix._agent.scrub import printable
+from torchmatrix._base.errors import Exit, StoppedError, TorchmatrixError
+from torchmatrix._base.processes import interrupts
 from torchmatrix._cli.parser import parse
-from torchmatrix._errors import Exit, StoppedError, TorchmatrixError
-from torchmatrix._processes import interrupts
+from torchmatrix._protocol.scrub import printable
 
 
 def guarded(action: Callable[[], int], arguments: Sequence[str]) -> int:

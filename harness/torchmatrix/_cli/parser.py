@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from torchmatrix import __version__
-from torchmatrix._config.model import RUNTIMES
-from torchmatrix._errors import UsageError
+from torchmatrix._base.errors import UsageError
+from torchmatrix._options.model import RUNTIMES
 
 
 class _Parser(argparse.ArgumentParser):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from torchmatrix._config.load import LoadedConfig
-from torchmatrix._errors import UsageError
-from torchmatrix._files import RESULTS_MARKER, bundled, digest, file_digest
-from torchmatrix._text import read_text, suggestion
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.files import RESULTS_MARKER, bundled, digest, file_digest
+from torchmatrix._base.text import read_text, suggestion
+from torchmatrix._options.load import LoadedConfig
 
 _MOST_FILES = 200_000
 _MOST_BYTES = 4 * 1024**3

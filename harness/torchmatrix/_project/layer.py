@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchmatrix._agent.job import TRITON_PROVIDER
-from torchmatrix._errors import BuildError
-from torchmatrix._files import cache_folder, digest, write_json
-from torchmatrix._processes import Log
+from torchmatrix._base.errors import BuildError
+from torchmatrix._base.files import cache_folder, digest, write_json
+from torchmatrix._base.processes import Log
+from torchmatrix._protocol.job import TRITON_PROVIDER
 from torchmatrix._stacks.lockfile import Pin, is_fixed
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target, compile_pins

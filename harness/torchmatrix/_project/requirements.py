@@ -10,11 +10,11 @@ import dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from torchmatrix._config.load import read_toml
-from torchmatrix._config.model import Settings
-from torchmatrix._errors import UsageError
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.text import read_text, suggestion
+from torchmatrix._options.load import read_toml
+from torchmatrix._options.model import Settings
 from torchmatrix._stacks.resolve import Target
-from torchmatrix._text import read_text, suggestion
 
 _TEST_NAMES = ("test", "tests", "testing")
 _REQUIREMENT_FILES = ("requirements.txt", "requirements-test.txt", "test-requirements.txt")

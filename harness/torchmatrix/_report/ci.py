@@ -7,9 +7,9 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 
-from torchmatrix._agent.scrub import printable
+from torchmatrix._protocol.scrub import printable
 from torchmatrix._report import markdown, words
-from torchmatrix._results.matrix import Matrix
+from torchmatrix._results.analysis.matrix import Matrix
 
 _ANNOTATIONS = 10  # GitHub shows no more for one step
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import jinja2
 
-from torchmatrix._agent.job import WORKER_ROW
-from torchmatrix._agent.scrub import capped, printable
+from torchmatrix._protocol.job import WORKER_ROW
+from torchmatrix._protocol.scrub import capped, printable
 from torchmatrix._report import words
-from torchmatrix._results import rerun
-from torchmatrix._results.matrix import AGREED, UNEVEN, Matrix
+from torchmatrix._results.analysis import rerun
+from torchmatrix._results.analysis.matrix import AGREED, UNEVEN, Matrix
 from torchmatrix._results.model import OUTCOMES, Column, Result, exit_status
 
 _PAGE = Path(__file__).with_name("page")

@@ -4,8 +4,8 @@ import json
 from typing import Any, TextIO
 
 from torchmatrix import __version__
-from torchmatrix._results import rerun
-from torchmatrix._results.matrix import Matrix
+from torchmatrix._results.analysis import rerun
+from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.model import Column, exit_status
 
 FORMAT = 1

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from torchmatrix._agent.scrub import printable
+from torchmatrix._protocol.scrub import printable
 from torchmatrix._report import words
-from torchmatrix._results import rerun
-from torchmatrix._results.matrix import UNEVEN, Matrix
+from torchmatrix._results.analysis import rerun
+from torchmatrix._results.analysis.matrix import UNEVEN, Matrix
 
 _BUDGET = 1000 * 1000
 _ROWS, _CAUSES, _CHANGES, _CELL_LIMIT = 500, 50, 25, 500

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from torchmatrix._files import replacing, write_text
+from torchmatrix._base.files import replacing, write_text
 from torchmatrix._report import ci, html, json_report, markdown, terminal
-from torchmatrix._results import junit_writer
-from torchmatrix._results.matrix import Matrix
+from torchmatrix._results.analysis.matrix import Matrix
+from torchmatrix._results.junit import writer as junit_writer
 
 
 def write(matrix: Matrix, out: Path) -> None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from torchmatrix._agent.job import RED
-from torchmatrix._errors import Exit
-from torchmatrix._results.baseline import KINDS, Changes
-from torchmatrix._results.causes import Cause
-from torchmatrix._results.matrix import Matrix
+from torchmatrix._base.errors import Exit
+from torchmatrix._base.text import plural
+from torchmatrix._protocol.job import RED
+from torchmatrix._results.analysis.baseline import KINDS, Changes
+from torchmatrix._results.analysis.causes import Cause
+from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.model import Column, exit_status
-from torchmatrix._text import plural
 
 # Each outcome has a word, so that nothing is told by colour alone.
 LABELS = {

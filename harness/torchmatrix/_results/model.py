@@ -5,9 +5,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from torchmatrix._agent.job import RED
-from torchmatrix._errors import Exit
-from torchmatrix._text import plural
+from torchmatrix._base.errors import Exit
+from torchmatrix._base.text import plural
+from torchmatrix._protocol.job import RED
 
 GREEN = frozenset({"passed", "flaky", "xpassed"})
 OUTCOMES = ("failed", "error", "crashed", "timeout", "missing", "xfailed", "flaky", "xpassed", "skipped", "passed")

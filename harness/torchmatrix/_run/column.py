@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from torchmatrix import __version__
-from torchmatrix._agent.scrub import Scrubber
-from torchmatrix._errors import TorchmatrixError, UsageError
-from torchmatrix._files import cache_folder, digest
-from torchmatrix._processes import holding, interrupts
-from torchmatrix._results import known
-from torchmatrix._results.record import LAYER, LOCK, ColumnRecord, Invocation, Selection
-from torchmatrix._results.writer import ColumnWriter
+from torchmatrix._base.errors import TorchmatrixError, UsageError
+from torchmatrix._base.files import cache_folder, digest
+from torchmatrix._base.processes import holding, interrupts
+from torchmatrix._base.text import without_credentials
+from torchmatrix._protocol.scrub import Scrubber
+from torchmatrix._results.storage import known
+from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord, Invocation, Selection
+from torchmatrix._results.storage.writer import ColumnWriter
 from torchmatrix._run import environment, jobs
 from torchmatrix._run.environment import Contents
 from torchmatrix._run.plan import ColumnPlan
@@ -26,7 +27,6 @@ from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Launch, Task
 from torchmatrix._stacks.lockfile import Lock
-from torchmatrix._text import without_credentials
 
 
 def shards(plan: ColumnPlan, workspace: Workspace) -> list[tuple[int, int]]:

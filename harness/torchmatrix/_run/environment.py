@@ -7,13 +7,13 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix._agent.job import Job
-from torchmatrix._errors import BuildError
-from torchmatrix._files import cache_folder, digest, write_json
+from torchmatrix._base.errors import BuildError
+from torchmatrix._base.files import cache_folder, digest, write_json
 from torchmatrix._project import layer
 from torchmatrix._project.layer import Layer
 from torchmatrix._project.requirements import Needs
 from torchmatrix._project.version import version_variables
+from torchmatrix._protocol.job import Job
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Devices, Launch, Progress, Recipe, Task

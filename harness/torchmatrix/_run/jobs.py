@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchmatrix._agent.job import Job
-from torchmatrix._errors import UsageError
-from torchmatrix._files import digest
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.files import digest
 from torchmatrix._project.version import version_variables
+from torchmatrix._protocol.job import Job
 from torchmatrix._run.environment import Contents
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace

@@ -10,14 +10,15 @@ from pathlib import Path
 
 import filelock
 
-from torchmatrix._errors import Exit, UsageError
-from torchmatrix._files import cache_folder, digest, write_json
-from torchmatrix._processes import holding, interrupts
+from torchmatrix._base.errors import Exit, UsageError
+from torchmatrix._base.files import cache_folder, digest, write_json
+from torchmatrix._base.processes import holding, interrupts
 from torchmatrix._report import ci, publish
-from torchmatrix._results import load, matrix
+from torchmatrix._results.analysis import matrix
 from torchmatrix._results.model import Column, exit_status
-from torchmatrix._results.record import folder_name
-from torchmatrix._results.writer import prepare_results_folder
+from torchmatrix._results.storage import load
+from torchmatrix._results.storage.record import folder_name
+from torchmatrix._results.storage.writer import prepare_results_folder
 from torchmatrix._run import jobs
 from torchmatrix._run.column import ColumnRun, shards
 from torchmatrix._run.plan import ColumnPlan, plan_columns

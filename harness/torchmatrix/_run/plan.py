@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from torchmatrix._errors import BuildError, UsageError
+from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._results.model import COLUMN_ID
 from torchmatrix._run.workspace import Workspace, for_bundled_suites
 from torchmatrix._runtimes.docker.engine import machine_name

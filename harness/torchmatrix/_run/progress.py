@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from torchmatrix._agent.job import RED
-from torchmatrix._agent.scrub import printable
+from torchmatrix._base.text import first_line, plural
+from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.scrub import printable
 from torchmatrix._report import terminal
-from torchmatrix._text import first_line, plural
 
 _PLAIN_INTERVAL_SECONDS = 15.0
 _FAILURES_ANNOUNCED = 10

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from torchmatrix._config.load import load
-from torchmatrix._config.model import Settings
-from torchmatrix._errors import UsageError
-from torchmatrix._files import bundled
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.files import bundled
+from torchmatrix._options.load import load
+from torchmatrix._options.model import Settings
 from torchmatrix._project import files, requirements
 from torchmatrix._project.files import Project
 from torchmatrix._project.requirements import Needs
-from torchmatrix._results import known
-from torchmatrix._results.known import KnownFailure
+from torchmatrix._results.storage import known
+from torchmatrix._results.storage.known import KnownFailure
 from torchmatrix._runtimes.choice import Runtimes
 from torchmatrix._stacks.sources import Sources
 

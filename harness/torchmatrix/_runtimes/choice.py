@@ -1,7 +1,7 @@
 """Picks the runtime of a stack."""
 
-from torchmatrix._config.load import LoadedConfig
-from torchmatrix._errors import BuildError, UsageError
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._options.load import LoadedConfig
 from torchmatrix._runtimes.docker.engine import Engine, is_remote
 from torchmatrix._runtimes.docker.images import Images
 from torchmatrix._runtimes.docker.runtime import DockerRuntime

@@ -2,10 +2,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from torchmatrix._agent.job import Job
-from torchmatrix._processes import Log
+from torchmatrix._base.processes import Log
 from torchmatrix._project.files import Project
 from torchmatrix._project.layer import Layer
+from torchmatrix._protocol.job import Job
 from torchmatrix._stacks.locks import ChosenLock
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target

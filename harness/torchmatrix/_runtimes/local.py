@@ -11,11 +11,11 @@ from pathlib import Path
 
 import uv
 
-from torchmatrix._agent.job import Job
-from torchmatrix._agent.processes import describe_exit
-from torchmatrix._errors import UsageError
-from torchmatrix._files import cache_folder
-from torchmatrix._processes import stream
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.files import cache_folder
+from torchmatrix._base.processes import stream
+from torchmatrix._protocol.exits import describe_exit
+from torchmatrix._protocol.job import Job
 from torchmatrix._runtimes import ownership, staging
 from torchmatrix._runtimes.interface import Devices, Launch, Progress, Recipe, Task
 from torchmatrix._stacks.model import Stack

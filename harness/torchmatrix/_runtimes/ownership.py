@@ -14,8 +14,8 @@ from pathlib import Path
 
 import filelock
 
-from torchmatrix._files import cache_folder, digest
-from torchmatrix._processes import is_held
+from torchmatrix._base.files import cache_folder, digest
+from torchmatrix._base.processes import is_held
 
 _creating = threading.Lock()
 

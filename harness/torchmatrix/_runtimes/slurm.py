@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from torchmatrix._agent.job import Job
-from torchmatrix._agent.journal import Tail
-from torchmatrix._errors import BuildError, UsageError
-from torchmatrix._files import cache_folder
-from torchmatrix._processes import capture, holding, interruptible, pause, stream
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.files import cache_folder
+from torchmatrix._base.processes import capture, holding, interruptible, pause, stream
+from torchmatrix._protocol.job import Job
+from torchmatrix._protocol.journal import Tail
 from torchmatrix._runtimes import ownership, staging
 from torchmatrix._runtimes.docker import context
 from torchmatrix._runtimes.docker.runtime import AGENT_COMMAND, DockerRuntime, in_image

@@ -12,15 +12,14 @@ from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from torchmatrix import _agent
-from torchmatrix._agent.job import Job
 from torchmatrix._project.files import Project
+from torchmatrix._protocol.job import Job
 
 Files = Mapping[str, Path | bytes]
 _MAIN = b"""\
 import sys
 
-from torchmatrix_agent.roles import main
+from torchmatrix_agent._agent.roles import main
 
 if __name__ == "__main__":
     sys.exit(main())
@@ -28,10 +27,13 @@ if __name__ == "__main__":
 
 
 def job_files(job: Job, project: Project) -> Files:
+    package = Path(__file__).parents[1]
+    modules = [*package.glob("_agent/**/*.py"), *package.glob("_protocol/*.py")]
     return {
         "job.json": json.dumps(asdict(job)).encode(),
         "agent/__main__.py": _MAIN,
-        **{f"agent/torchmatrix_agent/{path.name}": path for path in Path(_agent.__file__).parent.glob("*.py")},
+        "agent/torchmatrix_agent/__init__.py": b"",
+        **{f"agent/torchmatrix_agent/{path.relative_to(package)}": path for path in modules},
         **{f"project/{name}": project.root / name for name in project.files},
         **{f"project/{name}": content for name, content in project.added.items()},
     }

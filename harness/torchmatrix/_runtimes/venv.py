@@ -9,10 +9,11 @@ from pathlib import Path
 
 import uv
 
-from torchmatrix._agent import overlay
-from torchmatrix._errors import BuildError
-from torchmatrix._files import cache_folder, digest
-from torchmatrix._processes import capture, discard, holding
+from torchmatrix._agent.prepare import overlay
+from torchmatrix._base.errors import BuildError
+from torchmatrix._base.files import cache_folder, digest
+from torchmatrix._base.processes import capture, discard, holding
+from torchmatrix._base.text import plural
 from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.interface import Progress, Recipe
 from torchmatrix._runtimes.local import MACHINE_VARIABLES, CurrentRuntime
@@ -21,7 +22,6 @@ from torchmatrix._stacks.locks import ChosenLock
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import SDIST_VARIABLES, WHEELS_ONLY, Target
 from torchmatrix._stacks.sources import Sources, advice
-from torchmatrix._text import plural
 from torchmatrix._vendors.model import Wheel
 
 _READY = ".complete"

@@ -7,13 +7,13 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix._config.load import LoadedConfig, read_toml
-from torchmatrix._config.model import StackTable, merged
-from torchmatrix._errors import UsageError
-from torchmatrix._files import bundled
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.files import bundled
+from torchmatrix._base.text import read_text, suggestion
+from torchmatrix._options.load import LoadedConfig, read_toml
+from torchmatrix._options.model import StackTable, merged
 from torchmatrix._stacks import lockfile
 from torchmatrix._stacks.model import PYPI, Stack, backend_of
-from torchmatrix._text import read_text, suggestion
 from torchmatrix._vendors import VENDORS
 
 

@@ -11,11 +11,11 @@ from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
-from torchmatrix._errors import BuildError
-from torchmatrix._processes import discard
+from torchmatrix._base.errors import BuildError
+from torchmatrix._base.processes import discard
+from torchmatrix._base.text import without_credentials
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._text import without_credentials
 
 _TIMEOUT_SECONDS = (3, 30)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix._agent.job import TRITON_PROVIDER
-from torchmatrix._errors import BuildError, UsageError
-from torchmatrix._files import digest
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.files import digest
+from torchmatrix._protocol.job import TRITON_PROVIDER
 from torchmatrix._stacks.model import backend_of
 
 FORMAT = 1

@@ -10,15 +10,15 @@ from urllib.parse import unquote, urlsplit
 import requests
 from packaging.version import Version
 
-from torchmatrix._errors import BuildError, UsageError
-from torchmatrix._files import bundled, cache_folder, digest, file_digest, write_text
-from torchmatrix._processes import Log
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.files import bundled, cache_folder, digest, file_digest, write_text
+from torchmatrix._base.processes import Log
+from torchmatrix._base.text import read_text
 from torchmatrix._stacks import indexes, lockfile
 from torchmatrix._stacks.lockfile import Lock, Pin
 from torchmatrix._stacks.model import PYPI, Stack
 from torchmatrix._stacks.resolve import WHEELS_ONLY, Target, compile_pins, inputs, resolve
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._text import read_text
 
 # The index of a lock whose torch is a file that pip's settings point at.
 LOCAL_FILES = "local"

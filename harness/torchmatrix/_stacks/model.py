@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchmatrix._config.model import GitSource, Settings
+from torchmatrix._options.model import GitSource, Settings
 from torchmatrix._vendors.model import Vendor, Wheel
 
 PYPI = "pypi"

@@ -9,11 +9,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchmatrix._processes import Log
+from torchmatrix._base.processes import Log
+from torchmatrix._base.text import without_credentials
 from torchmatrix._stacks.lockfile import Lock, Pin, check_flavour, is_fixed
 from torchmatrix._stacks.model import PYPI, Stack
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._text import without_credentials
 
 # ROCm's meta package exists only as an sdist. It is told a target so that it does not look for a GPU.
 WHEELS_ONLY = ("--only-binary", ":all:", "--no-binary", "rocm")

@@ -11,11 +11,11 @@ from pathlib import Path
 import platformdirs
 import uv
 
-from torchmatrix._config.load import LoadedConfig
-from torchmatrix._errors import BuildError, UsageError
-from torchmatrix._processes import Log, capture
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.processes import Log, capture
+from torchmatrix._base.text import read_text, without_credentials
+from torchmatrix._options.load import LoadedConfig
 from torchmatrix._stacks.model import PYPI
-from torchmatrix._text import read_text, without_credentials
 
 # Each of these could swap a wheel behind the lock's back.
 _STEERING = re.compile(r"UV_(.*INDEX(_URL|_STRATEGY)?|FIND_LINKS|TORCH_BACKEND|CONSTRAINT|OVERRIDE|EXCLUDE.*|PYTHON)")

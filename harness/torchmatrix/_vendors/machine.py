@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchmatrix._errors import BuildError
+from torchmatrix._base.errors import BuildError
 
 SURVEY_SCRIPT = Path(__file__).with_name("survey.sh").read_text(encoding="utf-8")
 _SURVEY_SECONDS = 60

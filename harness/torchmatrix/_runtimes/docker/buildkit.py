@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from typing import IO
 
-from torchmatrix._processes import Log, capture, discard, stream
+from torchmatrix._base.processes import Log, capture, discard, stream
 from torchmatrix._runtimes.docker.engine import Engine, is_remote
 
 _LAST_CLIENT_WITHOUT_BUILDX = 22

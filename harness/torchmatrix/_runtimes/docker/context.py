@@ -8,12 +8,12 @@ from urllib.parse import quote, urlsplit
 
 import requests.utils
 
-from torchmatrix._files import bundled, digest, file_digest
+from torchmatrix._base.files import bundled, digest, file_digest
+from torchmatrix._base.text import read_text
 from torchmatrix._runtimes.interface import Recipe
 from torchmatrix._runtimes.staging import Files
 from torchmatrix._stacks.lockfile import Lock
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._text import read_text
 
 REPOSITORY = "torchmatrix"
 

@@ -19,12 +19,12 @@ from docker.errors import APIError, DockerException
 from docker.utils import kwargs_from_env
 from packaging.version import Version
 
-from torchmatrix._errors import BuildError, UsageError
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.text import without_credentials
 from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.docker import ssh
 from torchmatrix._runtimes.local import THIS_MACHINE
 from torchmatrix._stacks.sources import advice
-from torchmatrix._text import without_credentials
 from torchmatrix._vendors.machine import SURVEY_SCRIPT, Machine, local_machine, parse_survey, run_survey
 from torchmatrix._vendors.model import EngineAbilities
 

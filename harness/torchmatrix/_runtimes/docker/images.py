@@ -9,17 +9,17 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
-from torchmatrix._agent.scrub import printable
-from torchmatrix._errors import BuildError, UsageError
-from torchmatrix._files import cache_folder, digest
-from torchmatrix._processes import holding, interruptible
+from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.files import cache_folder, digest
+from torchmatrix._base.processes import holding, interruptible
+from torchmatrix._base.text import without_credentials
+from torchmatrix._protocol.scrub import printable
 from torchmatrix._runtimes import staging
 from torchmatrix._runtimes.docker import buildkit, context
 from torchmatrix._runtimes.docker.context import REPOSITORY, ImagePlan
 from torchmatrix._runtimes.docker.engine import ENGINE_ERRORS, Engine
 from torchmatrix._runtimes.interface import Progress, Recipe
 from torchmatrix._stacks.sources import Sources, advice
-from torchmatrix._text import without_credentials
 
 _STEPS = {
     "toolchain.sh": "installing the compiler",

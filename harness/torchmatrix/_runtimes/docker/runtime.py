@@ -11,9 +11,9 @@ from typing import Any
 
 from docker.types import DeviceRequest, LogConfig
 
-from torchmatrix._agent.job import Job
-from torchmatrix._errors import BuildError
-from torchmatrix._processes import interruptible
+from torchmatrix._base.errors import BuildError
+from torchmatrix._base.processes import interruptible
+from torchmatrix._protocol.job import Job
 from torchmatrix._runtimes import staging
 from torchmatrix._runtimes.docker.engine import Engine, machine_name
 from torchmatrix._runtimes.docker.images import Images

@@ -15,7 +15,7 @@ import requests.adapters
 import urllib3
 import urllib3.connection
 
-from torchmatrix._errors import UsageError
+from torchmatrix._base.errors import UsageError
 
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=10", "ServerAliveCountMax=4")
 _BASE_URL = "http+docker://localhost"  # what the SDK calls any Unix socket

@@ -1,0 +1,1 @@
+"""Device checks and measurements around each test."""

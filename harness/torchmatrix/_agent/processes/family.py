@@ -1,0 +1,52 @@
+"""Keeps hold of every descendant, so that none outlives its job."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+from pathlib import Path
+
+# Rarely used by tests, and ignored by a process that has not yet asked for it.
+DUMP_STACKS = signal.SIGURG
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Makes descendants that detach themselves become our children instead of init's."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def send_signal(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def children_of(parent: int) -> list[int]:
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == parent:
+                found.append(int(stat.parent.name))
+    return found
+
+
+def kill_descendants() -> None:
+    # Each generation is adopted when its parents die.
+    while children := children_of(os.getpid()):
+        for pid in children:
+            send_signal(pid, signal.SIGKILL)
+        for pid in children:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, 0)

@@ -1,0 +1,1 @@
+"""The job from start to end."""

@@ -1,0 +1,1 @@
+"""Errors, files, text and subprocesses, for the host's side."""

@@ -1,0 +1,1 @@
+"""The matrix: rows, verdicts, causes and baselines."""

@@ -1,0 +1,177 @@
+"""Reading what a teammate sends, and rebuilding it."""
+
+import json
+import shutil
+import zipfile
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.command import SHARED, Desk
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.text import decode
+from torchmatrix._commands.repro import paste
+from torchmatrix._commands.repro.proposal import propose
+
+KEYS = ("vendor", "python", "torch", "channel", "index", "triton", "xformers", "gpus")
+EXPECTED = json.loads((SHARED / "environments/expected.json").read_text()) if SHARED.exists() else {}
+REPORT = """PyTorch version: {torch}
+Is debug build: False
+CUDA used to build PyTorch: 12.8
+OS: Ubuntu 24.04 (x86_64)
+Python version: {python}.1 (main) [GCC 13] (64-bit runtime)
+GPU models and configuration: GPU 0: NVIDIA Test 9000
+Nvidia driver version: 570.1
+Versions of relevant libraries:
+[pip3] my-torch==0.1.0
+[pip3] torch=={torch}
+[pip3] triton==3.5.1
+"""
+FORMS = [
+    REPORT,
+    "my-torch==0.1.0\ntorch=={torch}\ntriton==3.5.1\n",
+    "Package  Version\n-------- -------\nmy-torch 0.1.0\ntorch    {torch}\ntriton   3.5.1\n",
+    "# Name  Version  Build  Channel\nmy-torch  0.1.0  pypi_0  pypi\ntorch  {torch}  pypi_0  pypi\n"
+    "triton  3.5.1  pypi_0  pypi\n",
+]
+SAVINGS = {
+    "as is": lambda text: text.encode(),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "quoted": lambda text: "".join(f"> > {line}\n" for line in text.splitlines()).encode("utf-8-sig"),
+    "in an issue": lambda text: f"It broke after 2.1, see below.\n```text\n{text}\n```\nThanks!".encode(),
+    "flattened": lambda text: " ".join(text.split()).encode(),
+    "spaced out": lambda text: text.replace("\n", "\n\n").replace(" ", "\xa0").encode(),
+    "from json": lambda text: json.dumps(f"\n{text}\n").encode(),
+}
+
+
+def reading(data):
+    found = paste.read(decode(data))
+    return {key: getattr(found, key) for key in KEYS}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", EXPECTED)
+def test_public_samples(name, saving):
+    text = (SHARED / "environments" / name).read_text()
+    assert reading(SAVINGS[saving](text)) == {key: EXPECTED[name][key] for key in KEYS}
+
+
+@given(
+    st.sampled_from(FORMS), st.sampled_from(list(SAVINGS)), st.integers(0, 30), st.sampled_from(["", ".dev20261201"])
+)
+def test_every_form_survives_every_way_of_saving(form, saving, minor, dev):
+    torch = f"2.{minor}.0{dev}+cu128"
+    found = reading(SAVINGS[saving](form.format(torch=torch, python="3.12")))
+    assert (found["torch"], found["index"], found["triton"]) == (torch, "cu128", {"name": "triton", "version": "3.5.1"})
+    assert found["channel"] == ("nightly" if dev else "release")
+
+
+@given(st.sampled_from(FORMS), st.integers(0, 400), st.text(max_size=30))
+def test_a_cut_paste_gives_the_right_release_or_says_what_to_ask_for(form, length, noise):
+    try:
+        assert paste.read(f"{form.format(torch='2.11.0', python='3.12')[:length]}\n{noise}").torch == "2.11.0"
+    except UsageError as error:
+        assert "collect_env" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("torch", "status", "nearest"),
+    [
+        ("2.9.1+cu128", "exact", "2.9.1+cu128"),
+        ("2.16.0.dev20261201+cu130", "exact", "2.16.0.dev20261201+cu130"),
+        ("2.15.0.dev20260801+cu130", "out of reach", "2.15.0"),
+        ("2.12.0a0+gitaeee308", "out of reach", "2.12.0"),
+        ("2.7.0a0+7c8ec84dab.nv25.03", "out of reach", "2.7.0"),
+    ],
+)
+def test_the_nearest_is_never_passed_off_as_the_same(torch, status, nearest):
+    proposal = propose(
+        paste.read(REPORT.format(torch=torch, python="3.12")), archs=[], trust=False, today=date(2026, 12, 25)
+    )
+    assert (proposal.parts[0].status, proposal.table["torch"], "image" in proposal.table) == (status, nearest, False)
+
+
+@pytest.mark.parametrize(("listed", "xformers"), [("2.9.1", {"version": "0.0.33"}), ("2.8.0", None)])
+def test_a_freeze_of_the_same_torch_fills_in_what_collect_env_omits(listed, xformers):
+    text = REPORT.format(torch="2.9.1+cu128", python="3.12") + f"\ntorch=={listed}\nxformers==0.0.33\n"
+    assert paste.read(text).xformers == xformers
+
+
+def test_dry_run_needs_no_network_and_takes_no_orders(desk, machine):
+    machine.nvidia("9.0")
+    extra = "--index-url http://127.0.0.1:1\n[pip3] xformers @ git+https://example.org/x.git@" + "a" * 40
+    finished = desk(
+        "repro", "-", "--dry-run", "--json", stdin=REPORT.format(torch="2.9.1+cu128", python="3.12") + extra
+    )
+    found = json.loads(finished.stdout)
+    assert (found["gpus"], found["this_machine"]["gpus"], found["index"]) == (
+        ["NVIDIA Test 9000"],
+        ["NVIDIA Test 9.0"],
+        "cu128",
+    )
+    assert "needs --trust" in found["parts"][-1]["why"]
+    assert desk("repro", "-", "--dry-run", stdin="My model is slow with torch 2.1.0").status == 2
+
+
+def test_a_paste_is_rebuilt_and_every_difference_is_listed(venv_desk, index):
+    index.torch("whl/cu128", "2.9.1+cu128", ["triton==3.5.1"])
+    index.wheel("whl/cu128", "triton", "3.5.1")
+    text = REPORT.format(torch="2.9.1+cu128", python=venv_desk.python) + "[pip3] numpy==1.26.4\n"
+    assert "--trust" in venv_desk("repro", "-", stdin=text).stderr
+    finished = venv_desk("repro", "-", "--trust", "--json", "--name", "theirs", stdin=text)
+    assert json.loads(finished.stdout)["differences"] == {"my-torch": ["0.1.0", None]}, finished
+    venv_desk.write("test_it.py", "import torch\ndef test_a(): pass")
+    assert venv_desk("run", "theirs", "--device", "cpu").column["packages"]["numpy"] == "1.26.4"
+
+
+def test_a_packed_failure_is_reproduced_in_a_clean_folder(built_desk, tmp_path):
+    sender = built_desk
+    sender.write("torchmatrix.toml", 'deps = ["six==1.16.0"]\npass-env = ["PRIVATE"]')
+    sender.write(
+        "test_it.py",
+        """
+        import os, six, torch
+        def test_fine(): pass
+        def test_broken(): raise ValueError(six.__version__, os.environ["PYTHONHASHSEED"], os.environ.get("PRIVATE"))
+    """,
+    )
+    assert sender("run", "cpu@2.11.0", "--hash-seed", "5").status == 1
+    assert sender("pack", "results", "--with-source").status == 0
+    receiver = Desk(tmp_path / "clean", {**sender.env, "PRIVATE": "the receiver's"})
+    shutil.move(sender.folder / "cpu@2.11.0.torchmatrix.zip", tmp_path / "sent.zip")
+    assert "--trust" in receiver("repro", tmp_path / "sent.zip").text
+    finished = receiver("repro", tmp_path / "sent.zip", "--trust", "--out", "again")
+    assert (finished.status, finished.outcomes()) == (1, {"test_broken": "failed"}), finished
+    assert finished.cells()["test_broken"]["message"] == "ValueError: ('1.16.0', '5', None)"
+    assert "differ from theirs: none" in finished.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "complaint"), [("../out.txt", 1, "outside"), ("/abs.txt", 1, "outside"), ("big", 1025, "limit")]
+)
+def test_an_archive_stays_inside_its_folder_and_its_limit(desk, name, size, complaint):
+    with zipfile.ZipFile(desk.folder / "sent.zip", "w") as archive:
+        archive.writestr(name, "x")
+        archive.filelist[0].file_size = size * 1024**2
+    finished = desk("repro", "sent.zip", "--dry-run")
+    assert (finished.status, complaint in finished.stderr) == (2, True)
+
+
+def test_a_snapshot_is_read_as_a_whole_package_list(desk):
+    desk.write("site/torch/__init__.py", "")
+    utils = desk.write("site/torch/utils/__init__.py", "").parent
+    report = "PyTorch version: 2.11.0+cu130\nIs debug build: False\nPython version: 3.12.3\n"
+    (utils / "collect_env.py").write_text(f"def get_pretty_env_info(): return {report!r}")
+    assert desk("snapshot", "--out", "env.txt", env={"PYTHONPATH": str(utils.parents[1])}).status == 0
+    reading = desk("repro", "env.txt", "--dry-run").stdout
+    assert "Read as snapshot: torch 2.11.0+cu130" in reading
+    assert "collect_env does not list" not in reading
+
+
+def test_a_snapshot_of_a_python_without_torch_names_the_cause(desk):
+    finished = desk("snapshot", env={"PYTHONPATH": str(desk.write("bare/torch.py", "import absent").parent)})
+    assert finished.status == 3
+    assert "cannot be described: ModuleNotFoundError: No module named 'absent'\n" in finished.stderr
