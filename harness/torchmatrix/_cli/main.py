@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from torchmatrix._base.errors import Exit, StoppedError, TorchmatrixError
 from torchmatrix._base.processes import interrupts
 from torchmatrix._cli.parser import parse
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.text import printable
 
 
 def guarded(action: Callable[[], int], arguments: Sequence[str]) -> int:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from torchmatrix._base.errors import BuildError, Exit, UsageError
 from torchmatrix._base.processes import interrupts
 from torchmatrix._base.text import first_line, plural
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import RED
 from torchmatrix._report import terminal, words
 from torchmatrix._run import environment, jobs, main
 from torchmatrix._run.plan import ColumnPlan, plan_columns

@@ -4,34 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-TEXT_LIMIT = 64 * 1024
-MESSAGE_LIMIT = 4 * 1024
-# Masking a value such as "1" would shred every test id and traceback.
+from .text import MESSAGE_LIMIT as MESSAGE_LIMIT
+from .text import TEXT_LIMIT as TEXT_LIMIT
+from .text import capped
+from .text import printable as printable
+
 SHORTEST_SECRET = 6
-
-_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Drops colour codes and spells out whatever XML, UTF-8 or a terminal would choke on."""
-    if not _UNSAFE.search(text):
-        return text
-    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def capped(text: str, limit: int = TEXT_LIMIT) -> str:
-    if len(text) <= limit:
-        return text
-    keep = limit // 2 - 32
-    return f"{text[:keep]}\n[... {len(text) - 2 * keep} characters cut ...]\n{text[-keep:]}"
 
 
 def file_ends(path: Path, limit: int = TEXT_LIMIT // 2) -> str:

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.text import printable
 from torchmatrix._report import markdown, words
 from torchmatrix._results.analysis.matrix import Matrix
 

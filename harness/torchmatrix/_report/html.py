@@ -9,12 +9,12 @@ from typing import Any
 
 import jinja2
 
-from torchmatrix._protocol.job import WORKER_ROW
-from torchmatrix._protocol.scrub import capped, printable
+from torchmatrix._protocol.attempts import WORKER_ROW, Result
+from torchmatrix._protocol.text import capped, printable
 from torchmatrix._report import words
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.analysis.matrix import AGREED, UNEVEN, Matrix
-from torchmatrix._results.model import OUTCOMES, Column, Result, exit_status
+from torchmatrix._results.model import OUTCOMES, Column, exit_status
 
 _PAGE = Path(__file__).with_name("page")
 _PLAIN_DATA_LIMIT = 2_000_000  # beyond this the data is compressed

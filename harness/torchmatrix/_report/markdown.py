@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.text import printable
 from torchmatrix._report import words
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.analysis.matrix import UNEVEN, Matrix

@@ -9,12 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from torchmatrix._base.text import first_line, plural
-from torchmatrix._protocol.job import RED
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.outcome import GREEN, RED
+from torchmatrix._protocol.text import printable
 from torchmatrix._report import words
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.analysis.matrix import UNEVEN, Matrix
-from torchmatrix._results.model import GREEN
 
 _ROWS, _CAUSES, _NOTES, _REASON_LINES = 8, 3, 5, 12
 _PLAIN_WIDTH, _ID_WIDTH = 160, 100

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import RED
 from torchmatrix._results.analysis.baseline import KINDS, Changes
 from torchmatrix._results.analysis.causes import Cause
 from torchmatrix._results.analysis.matrix import Matrix

@@ -7,29 +7,15 @@ from typing import Any
 
 from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 
-GREEN = frozenset({"passed", "flaky", "xpassed"})
-OUTCOMES = ("failed", "error", "crashed", "timeout", "missing", "xfailed", "flaky", "xpassed", "skipped", "passed")
+OUTCOMES = tuple(Outcome)
 # An id is a folder's name.
 COLUMN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,99}")
 
 
-@dataclass(slots=True)
-class Result:
-    outcome: str
-    duration: float = 0.0
-    message: str = ""
-    details: str = ""
-    output: str = ""
-    frame: str = ""
-    script: str = ""
-    note: str = ""  # why a known failure fails
-    link: str = ""
-    used_device: bool = False
-
-
-MISSING = Result("missing", message="This test was planned, and has no result.")
+MISSING = Result(Outcome.MISSING, message="This test was planned, and has no result.")
 
 
 @dataclass

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from rich.table import Column
 
 from torchmatrix._base.text import first_line, plural
-from torchmatrix._protocol.job import RED
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.outcome import RED
+from torchmatrix._protocol.text import printable
 from torchmatrix._report import terminal
 
 _PLAIN_INTERVAL_SECONDS = 15.0

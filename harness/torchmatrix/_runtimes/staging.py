@@ -2,38 +2,24 @@
 
 import contextlib
 import io
-import json
 import shutil
 import tarfile
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from torchmatrix._project.files import Project
 from torchmatrix._protocol.job import Job
+from torchmatrix._runtimes.agent_files import agent_files
 
 Files = Mapping[str, Path | bytes]
-_MAIN = b"""\
-import sys
-
-from torchmatrix_agent._agent.roles import main
-
-if __name__ == "__main__":
-    sys.exit(main())
-"""
 
 
 def job_files(job: Job, project: Project) -> Files:
-    package = Path(__file__).parents[1]
-    modules = [*package.glob("_agent/**/*.py"), *package.glob("_protocol/*.py")]
     return {
-        "job.json": json.dumps(asdict(job)).encode(),
-        "agent/__main__.py": _MAIN,
-        "agent/torchmatrix_agent/__init__.py": b"",
-        **{f"agent/torchmatrix_agent/{path.relative_to(package)}": path for path in modules},
+        **agent_files(job),
         **{f"project/{name}": project.root / name for name in project.files},
         **{f"project/{name}": content for name, content in project.added.items()},
     }

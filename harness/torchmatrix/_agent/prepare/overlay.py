@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 _DESCRIBE = "import json, site, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"
@@ -29,3 +30,7 @@ def create(folder: Path, python: str) -> Path:
                 target.write_bytes(text.replace(bytes(home / "python"), bytes(interpreter)))
                 target.chmod(0o755)
     return interpreter
+
+
+if __name__ == "__main__":
+    create(Path(sys.argv[1]), sys.argv[2])

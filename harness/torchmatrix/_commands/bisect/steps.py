@@ -13,9 +13,9 @@ from torchmatrix._base.files import cache_folder, folder_size, write_json
 from torchmatrix._base.processes import interrupts
 from torchmatrix._project.files import Project
 from torchmatrix._project.requirements import Needs
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import GREEN, RED
 from torchmatrix._results.analysis import causes
-from torchmatrix._results.model import GREEN, Column
+from torchmatrix._results.model import Column
 from torchmatrix._run import main as runner
 from torchmatrix._run.plan import plan_columns
 from torchmatrix._run.progress import Display

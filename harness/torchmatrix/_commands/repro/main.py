@@ -21,7 +21,7 @@ from torchmatrix._commands.repro.proposal import EXACT, GUESSED, Proposal, propo
 from torchmatrix._commands.repro.sent import Sent
 from torchmatrix._options.model import Config
 from torchmatrix._project import files
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import RED
 from torchmatrix._report import terminal
 from torchmatrix._results.analysis.baseline import package_changes
 from torchmatrix._results.storage import folder

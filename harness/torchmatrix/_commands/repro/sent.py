@@ -10,7 +10,8 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, decode, read_text
 from torchmatrix._commands.repro import bundle, packages, paste
 from torchmatrix._commands.repro.paste import Environment
-from torchmatrix._protocol.job import RED, WORKER_ROW
+from torchmatrix._protocol.attempts import WORKER_ROW
+from torchmatrix._protocol.outcome import RED
 from torchmatrix._results.storage import folder
 from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord
 from torchmatrix._stacks import locks

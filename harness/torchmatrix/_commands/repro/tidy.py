@@ -3,7 +3,7 @@
 import html
 import re
 
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.text import printable
 
 # The labels of collect_env, vLLM's variant and xformers.info. A flattened paste is cut into lines before each one.
 _LABELS = re.compile(

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import GREEN, RED
 from torchmatrix._results.analysis.rows import line_up
-from torchmatrix._results.model import GREEN, Column
+from torchmatrix._results.model import Column
 
 KINDS = {"new_failures": "new failure", "fixed": "fixed", "newly_skipped": "newly skipped", "vanished": "vanished"}
 

@@ -4,7 +4,7 @@ import functools
 import re
 from dataclasses import dataclass, field
 
-from torchmatrix._results.model import Result
+from torchmatrix._protocol.attempts import Result
 
 _PARTICULARS = tuple(
     (re.compile(pattern), replacement)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from torchmatrix._base.text import plural
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import GREEN, RED
 from torchmatrix._results.analysis import baseline, causes, verdicts
 from torchmatrix._results.analysis.baseline import Changes
 from torchmatrix._results.analysis.causes import Cause
 from torchmatrix._results.analysis.rows import Row, line_up
 from torchmatrix._results.analysis.verdicts import Traits, Verdict
-from torchmatrix._results.model import GREEN, Column
+from torchmatrix._results.model import Column
 
 # The order of the rows.
 RED_SOMEWHERE, RED_EVERYWHERE, MISSING, POINTED_OUT, KNOWN, UNEVEN, AGREED = range(7)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from torchmatrix._protocol.job import WORKER_ROW
+from torchmatrix._protocol.attempts import WORKER_ROW
 from torchmatrix._results.model import Column
 
 _DEFAULTS = {"hash_seed": 0, "test_timeout": 600}

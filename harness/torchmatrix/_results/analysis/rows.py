@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from torchmatrix._results.model import Column, Result
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._results.model import Column
 
 DEVICE = "{device}"
 

@@ -3,16 +3,17 @@
 import functools
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import junitparser
 from junitparser.junitparser import FinalResult
 
-from torchmatrix._protocol.scrub import MESSAGE_LIMIT, capped, printable
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._protocol.text import MESSAGE_LIMIT, capped, printable
 from torchmatrix._results.junit import stream as junit_stream
-from torchmatrix._results.model import Column, Result
+from torchmatrix._results.model import Column
 
 UNNAMED = "(unnamed test)"
 _WORST_FIRST = ("crashed", "timeout", "error", "failed", "missing", "flaky", "xfailed", "passed", "skipped")
@@ -81,7 +82,9 @@ def _described(outcome: str, entries: list[FinalResult]) -> Result:
     frames = _FRAME.findall(details)
     path, quoted, function = frames[-1] if frames else ("", "", "")
     frame = ":".join(filter(None, (re.sub(r".*/(site|dist)-packages/", "", path or quoted), function)))
-    return Result(outcome, message=sys.intern(message), details=details if details != message else "", frame=frame)
+    return Result(
+        Outcome(outcome), message=sys.intern(message), details=details if details != message else "", frame=frame
+    )
 
 
 def _result(element: Element) -> Result:
@@ -93,23 +96,24 @@ def _result(element: Element) -> Result:
     else:
         status = element.get("status", "").lower()
         not_run = status in _NOT_RUN or element.get("result", "").lower() in _NOT_RUN
-        result = Result("skipped", message="not run") if not_run else Result(_STATED.get(status, "passed"))
+        result = (
+            Result(Outcome.SKIPPED, message="not run") if not_run else Result(Outcome(_STATED.get(status, "passed")))
+        )
     if case is not None and result.outcome not in ("passed", "skipped"):
-        result.output = _clean("\n".join(filter(None, (case.system_out, case.system_err))))
-    result.duration = _seconds(element.get("time"))
-    return result
+        result = result._replace(output=_clean("\n".join(filter(None, (case.system_out, case.system_err)))))
+    return result._replace(duration=_seconds(element.get("time")))
 
 
 def _again(earlier: Result, later: Result, same_suite: bool, by_pytest: bool) -> Result:
     """One test that appears twice. Only a pass that follows in the same suite is a successful retry."""
     if later.outcome == "passed" and same_suite:
         if earlier.outcome in ("failed", "error"):
-            return replace(earlier, outcome="flaky")
+            return earlier._replace(outcome=Outcome.FLAKY)
         if earlier.outcome == "passed" and by_pytest:  # pytest-rerunfailures writes a failed attempt as an empty case
-            return replace(later, outcome="flaky", message="An earlier attempt failed.")
+            return later._replace(outcome=Outcome.FLAKY, message="An earlier attempt failed.")
     worse, other = sorted((earlier, later), key=lambda result: _WORST_FIRST.index(result.outcome))
     if other.outcome in ("failed", "error") and other.details:
-        return replace(worse, details=capped(f"{worse.details}\n\n{other.details}"))
+        return worse._replace(details=capped(f"{worse.details}\n\n{other.details}"))
     return worse
 
 
@@ -135,7 +139,7 @@ def _read_into(column: Column, path: Path) -> None:
                 )
                 if test == UNNAMED and result.outcome == "passed":
                     result = Result(
-                        "missing", message="A case with no name and no result: the run was interrupted here."
+                        Outcome.MISSING, message="A case with no name and no result: the run was interrupted here."
                     )
                 add(sys.intern(test), result)
                 element.clear()

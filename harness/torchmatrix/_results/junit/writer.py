@@ -9,9 +9,10 @@ from xml.sax.saxutils import escape
 import junitparser
 
 from torchmatrix._base.files import replacing
-from torchmatrix._protocol.job import RED
-from torchmatrix._protocol.scrub import printable
-from torchmatrix._results.model import GREEN, Column, Result
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._protocol.text import printable
+from torchmatrix._results.model import Column
 
 _ATTRIBUTE_ESCAPES = {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"}
 _NOT_PLAIN = re.compile(r'[^ -~]|["&<>]')
@@ -64,7 +65,7 @@ def _status_case(column: Column) -> dict[str, Result]:
     if not column.reasons or column.count(RED | {"missing"}):
         return {}
     outcome = "skipped" if column.not_run and not column.required else "error"
-    return {f"(column {column.status})": Result(outcome, message="\n".join(column.reasons))}
+    return {f"(column {column.status})": Result(Outcome(outcome), message="\n".join(column.reasons))}
 
 
 def _totals(columns: Sequence[Column]) -> str:

@@ -1,7 +1,7 @@
 """Reads one column folder, whole or as a killed run left it."""
 
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, plural, read_text
-from torchmatrix._protocol.job import RED
-from torchmatrix._results.model import MISSING, OUTCOMES, Column, Result
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._results.model import MISSING, OUTCOMES, Column
 from torchmatrix._results.storage.record import (
     FORMAT,
     PACKAGES,
@@ -24,7 +25,7 @@ from torchmatrix._results.storage.record import (
 
 _LARGEST_FILE = 2048 * MIB
 _RESULT = TypeAdapter(Result)
-_RESULT_KEYS = {item.name for item in fields(Result)}
+_RESULT_KEYS = set(Result._fields)
 
 
 class NewerFormatError(UsageError):
@@ -67,7 +68,7 @@ def after(earlier: Result | None, latest: Result) -> Result:
     if earlier is None or earlier.outcome not in RED:
         return latest
     if latest.outcome in ("passed", "xpassed"):
-        return replace(earlier, outcome="flaky", duration=latest.duration)
+        return earlier._replace(outcome=Outcome.FLAKY, duration=latest.duration)
     return earlier if latest.outcome == "skipped" else latest  # a skip does not clear a failure
 
 

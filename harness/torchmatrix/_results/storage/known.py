@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field
 from torchmatrix._base.text import suggestion
 from torchmatrix._options.load import read_toml, validate
 from torchmatrix._options.model import Table
-from torchmatrix._protocol.job import RED
+from torchmatrix._protocol.outcome import RED
 from torchmatrix._vendors import VENDORS
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchmatrix._protocol.job import RED
-from torchmatrix._results.model import MISSING, Column, Result
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import RED
+from torchmatrix._results.model import MISSING, Column
 from torchmatrix._results.storage.folder import Part
 
 

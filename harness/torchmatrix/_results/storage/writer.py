@@ -9,7 +9,7 @@ from typing import Any
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import RESULTS_MARKER, write_json, write_text
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.text import printable
 from torchmatrix._results.junit import writer as junit_writer
 from torchmatrix._results.storage import folder
 from torchmatrix._results.storage.record import PACKAGES, PLAN, RECORD, RESULTS, ColumnRecord, folder_name

@@ -13,7 +13,7 @@ from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._base.files import cache_folder, digest
 from torchmatrix._base.processes import holding, interruptible
 from torchmatrix._base.text import without_credentials
-from torchmatrix._protocol.scrub import printable
+from torchmatrix._protocol.text import printable
 from torchmatrix._runtimes import staging
 from torchmatrix._runtimes.docker import buildkit, context
 from torchmatrix._runtimes.docker.context import REPOSITORY, ImagePlan
