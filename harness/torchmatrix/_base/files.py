@@ -1,4 +1,4 @@
-"""Where torchmatrix keeps things, and how it writes them."""
+"""Digests of files and values, and writes that never leave half a file."""
 
 import contextlib
 import hashlib
@@ -9,37 +9,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-import platformdirs
+from torchmatrix._base.errors import writing_to
+from torchmatrix._base.locations import bundled as bundled
+from torchmatrix._base.locations import cache_folder as cache_folder
+from torchmatrix._base.locations import saved_stacks_folder as saved_stacks_folder
 
 # Present in every folder that holds our reports. Such a folder is never copied into a job.
 RESULTS_MARKER = ".torchmatrix-results"
 
 
-def bundled(name: str) -> Path:
-    """`docker` or `suites`: inside the package in a wheel, beside `harness` in a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    in_wheel = package / "_data" / name
-    return in_wheel if in_wheel.is_dir() else package.parents[1] / name
-
-
-def cache_folder(*parts: str) -> Path:
-    root = os.environ.get("TORCHMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("torchmatrix")
-    folder = Path(root).resolve().joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def saved_stacks_folder() -> Path:
-    """What `repro` defines. It is not a cache: `clean` leaves it."""
-    return Path(os.environ.get("TORCHMATRIX_DATA_DIR") or platformdirs.user_data_dir("torchmatrix"), "stacks")
-
-
 def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def folder_size(folder: Path) -> int:
-    return sum(Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names)
+    """Return a short hash of the values. Image tags and venv names are made of it, so it must never change."""
+    text = json.dumps(values, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:
@@ -47,12 +29,21 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def folder_size(folder: Path) -> int:
+    """Count the bytes of all files in a folder, without following links."""
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            size += Path(parent, name).lstat().st_size
+    return size
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    """Readers see the old file or the whole new one, and a failed write leaves the old one."""
+    """Open a text file that takes the place of `path` once it is complete. A failed write leaves the old file."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        with writing_to(path), draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             yield file
         draft.replace(path)
     finally:

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import json
 import re
 import stat
 from collections.abc import Iterable
@@ -32,11 +33,11 @@ def evident_encoding(start: bytes) -> str | None:
 
 
 def decode(data: bytes) -> str:
-    try:
-        text = data.decode(evident_encoding(data) or "utf-8")
-    except UnicodeDecodeError:
-        text = data.decode(evident_encoding(data) or "cp1252", errors="replace")
-    return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a\0")
+    """Turn UTF-8, UTF-16 or UTF-32 into text with plain line ends. A byte that does not fit becomes U+FFFD."""
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = re.sub(r"\r+\n?", "\n", text)
+    # Some tools add a second byte order mark, an end-of-file mark or padding.
+    return text.lstrip("\ufeff").rstrip("\x1a\0")
 
 
 def read_text(path: Path, limit: int = 4 * MIB) -> str:

@@ -1,11 +1,10 @@
 """Resolves a project's requirements around a stack, which they can never change."""
 
-import json
 import shlex
 import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,8 +12,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchmatrix._base.errors import BuildError
-from torchmatrix._base.files import cache_folder, digest, write_json
+from torchmatrix._base.files import digest
 from torchmatrix._base.processes import Log
+from torchmatrix._project import kept
+from torchmatrix._project.kept import forget_resolved as forget_resolved
 from torchmatrix._protocol.job import TRITON_PROVIDER
 from torchmatrix._stacks.lockfile import Pin, is_fixed
 from torchmatrix._stacks.model import Stack
@@ -89,6 +90,8 @@ def resolve_pins(
     vendor_index: str,
     sources: Sources,
     log: Log,
+    *,
+    project_root: Path | None = None,
 ) -> list[Pin]:
     """What must be installed on top of `installed`. The answer is kept, so that a run needs no network."""
     fixed = _fixed(installed)
@@ -103,11 +106,10 @@ def resolve_pins(
                 f"the project requires `{requirement}`, and stack {stack.name} has {name} {fixed[name]}. "
                 "A project never changes a stack: loosen the requirement, or pick another release with --torch."
             )
-    kept = (
-        cache_folder("locks") / f"layer-{digest(requirements, installed, target, vendor_index, sources.index_url)}.json"
-    )
-    if kept.is_file():
-        return [Pin(**fields) for fields in json.loads(kept.read_text(encoding="utf-8"))]
+    key = digest(requirements, installed, target, vendor_index, sources.index_url)
+    kept_pins = kept.load(project_root, key)
+    if kept_pins is not None:
+        return kept_pins
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as folder:
         _write_stand_ins(Path(folder), fixed)
 
@@ -135,5 +137,5 @@ def resolve_pins(
     for pin in pins:
         if pin.name in _COMPANIONS and vendor_index and pin.section != "vendor":
             raise BuildError(f"the index of stack {stack.name} has no {pin.name} that fits. Pick another release.")
-    write_json(kept, [asdict(pin) for pin in pins])
+    kept.save(project_root, key, pins)
     return pins

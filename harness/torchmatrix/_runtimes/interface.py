@@ -59,6 +59,9 @@ class Runtime(Protocol):
     name: str
     machine_name: str  # jobs on one machine take turns
 
+    def check(self) -> None:
+        """Raise BuildError if this runtime cannot start a job."""
+
     def devices(self, stack: Stack) -> Devices:
         """Raises NoDeviceError. It builds nothing."""
 

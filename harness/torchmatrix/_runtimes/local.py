@@ -45,6 +45,9 @@ class CurrentRuntime:
     def _wheel(self, _stack: Stack) -> Wheel:
         return Wheel()
 
+    def check(self) -> None:
+        """Do nothing, since this machine can always start a process."""
+
     def devices(self, stack: Stack) -> Devices:
         machine = local_machine()
         hardware = stack.vendor.find(machine, self._wheel(stack))

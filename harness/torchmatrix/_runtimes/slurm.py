@@ -50,6 +50,13 @@ class SlurmRuntime:
         self._built: list[Path] = []
         self._sif = folder / Path(stack.settings.slurm.sif).expanduser() if stack.settings.slurm.sif else None
 
+    def check(self) -> None:
+        if not shutil.which("sbatch"):
+            raise BuildError("`sbatch` is not on PATH. Run this on a Slurm login node.")
+        # A ready image needs Apptainer only on the compute nodes.
+        if self._sif is None and not shutil.which("apptainer"):
+            raise BuildError("`apptainer` is not on PATH. Load its module, or set `slurm.sif` to a ready image.")
+
     def devices(self, stack: Stack) -> Devices:
         """The GPUs are on nodes that are not chosen yet. The probe checks them."""
         return Devices()

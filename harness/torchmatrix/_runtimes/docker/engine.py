@@ -120,6 +120,10 @@ class Engine:
             components = self.api.version().get("Components") or []
             return {**self.api.info(), "Podman": any("Podman" in part["Name"] for part in components)}
 
+    def check(self) -> None:
+        """Raise BuildError unless the engine answers."""
+        self.info  # noqa: B018
+
     @property
     def description(self) -> str:
         return f"{'Podman' if self.info['Podman'] else 'Docker'} {self.info['ServerVersion']}"

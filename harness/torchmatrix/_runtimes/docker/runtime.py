@@ -47,6 +47,9 @@ class DockerRuntime:
         self.engine, self.images = engine, images
         self.machine_name = machine_name(engine.url)
 
+    def check(self) -> None:
+        self.engine.check()
+
     def devices(self, stack: Stack) -> Devices:
         if stack.vendor.device == "cpu":
             return Devices()

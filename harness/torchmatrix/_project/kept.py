@@ -1,0 +1,43 @@
+"""Keeps what a project's requirements resolved to, so that the next run gets the same and needs no network."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from torchmatrix._base.files import digest, write_json
+from torchmatrix._base.locations import cache_folder
+from torchmatrix._stacks.lockfile import Pin
+
+# In a project's folder once it has asked to be resolved anew: what all projects share is then too old for it.
+_FORGOTTEN = "forgotten"
+
+
+def load(project_root: Path | None, key: str) -> list[Pin] | None:
+    """Return the kept pins, or None. Release 0.1 kept them for all projects together, and those still count."""
+    folders = [_folder(project_root)]
+    if not (folders[0] / _FORGOTTEN).exists():
+        folders.append(_folder(None))
+    for folder in folders:
+        path = folder / f"layer-{key}.json"
+        if path.is_file():
+            return [Pin(**fields) for fields in json.loads(path.read_bytes())]
+    return None
+
+
+def save(project_root: Path | None, key: str, pins: Sequence[Pin]) -> None:
+    write_json(_folder(project_root) / f"layer-{key}.json", [asdict(pin) for pin in pins])
+
+
+def forget_resolved(project_root: Path) -> None:
+    """Make the next run of this project, and of no other, resolve its requirements anew."""
+    folder = _folder(project_root)
+    (folder / _FORGOTTEN).touch()
+    for path in folder.glob("layer-*.json"):
+        path.unlink(missing_ok=True)
+
+
+def _folder(project_root: Path | None) -> Path:
+    if project_root is None:
+        return cache_folder("locks")
+    return cache_folder("locks", f"project-{digest(project_root.resolve())}")
