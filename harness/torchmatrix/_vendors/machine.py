@@ -1,91 +1,109 @@
-"""A snapshot of the machine that has the devices, taken without torch."""
+"""Surveys the machine that has the devices, without torch."""
 
-import fnmatch
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchmatrix._base.errors import BuildError
+from torchmatrix._vendors import VENDORS
+from torchmatrix._vendors.model import Machine
 
-SURVEY_SCRIPT = Path(__file__).with_name("survey.sh").read_text(encoding="utf-8")
+__all__ = ["SURVEY_SCRIPT", "Machine", "local_machine", "parse_survey", "run_survey"]
+
 _SURVEY_SECONDS = 60
 # A PCI address holds colons too, but the name of a file does not.
-_FILE_LINE = re.compile(r"(.*?/[a-z_]+):(.*)")
-_GPU_CLASSES = ("0x03", "0x12")  # display controllers and processing accelerators
+_FILE_LINE = re.compile(r"(?P<path>.*?/[a-z_]+):(?P<text>.*)")
 
 
-@dataclass(frozen=True)
-class Machine:
-    files: Mapping[str, str] = field(default_factory=dict)
-    groups: Mapping[str, int] = field(default_factory=dict)  # the owning group of each device node
-    sections: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # The caller's variables. They describe this machine alone, so a remote one has none.
-    variables: Mapping[str, str] = field(default_factory=dict)
-    root: str = ""
-
-    def read(self, pattern: str) -> dict[str, str]:
-        return {path: self.files[path] for path in _in_order(fnmatch.filter(self.files, pattern))}
-
-    def nodes(self, pattern: str) -> list[str]:
-        return _in_order(fnmatch.filter(self.groups, pattern))
-
-    def paths(self, pattern: str) -> list[str]:
-        return fnmatch.filter([f"/{path}" for path in self.output("paths")], pattern)
-
-    def output(self, section: str) -> Sequence[str]:
-        return self.sections.get(section, ())
-
-    def has_pci_gpu(self, vendor_id: str) -> bool:
-        return any(
-            vendor == vendor_id and self.files.get(path.removesuffix("vendor") + "class", "").startswith(_GPU_CLASSES)
-            for path, vendor in self.read("/sys/bus/pci/devices/*/vendor").items()
-        )
-
-    @property
-    def is_wsl(self) -> bool:
-        return "microsoft" in self.files.get("/proc/sys/kernel/osrelease", "").lower()
+def _survey_script() -> str:
+    parts = [Path(__file__).with_name("survey.sh").read_text(encoding="utf-8")]
+    for vendor in VENDORS.values():
+        parts.append(vendor.survey)
+    parts.append("exit 0\n")  # it is no error that something is absent
+    return "\n".join(parts)
 
 
-def _in_order(paths: Sequence[str]) -> list[str]:
-    return sorted(paths, key=lambda path: (len(path), path))  # node 10 comes after node 9
+SURVEY_SCRIPT = _survey_script()
+
+
+@dataclass
+class _Section:
+    name: str
+    lines: list[str] = field(default_factory=list)
+
+
+def _split_sections(text: str) -> list[_Section]:
+    """Cut the survey's output at its headings. A login banner before the first one is dropped."""
+    sections: list[_Section] = []
+    for line in text.splitlines():
+        if line.startswith("[") and line.endswith("]"):
+            sections.append(_Section(line[1:-1]))
+        elif line and sections:
+            sections[-1].lines.append(line)
+    return sections
+
+
+def _read_files(lines: Iterable[str]) -> dict[str, str]:
+    lines_by_path = defaultdict(list)
+    for line in lines:
+        if match := _FILE_LINE.fullmatch(line):
+            lines_by_path[f"/{match['path']}"].append(match["text"])
+    return {path: "\n".join(file_lines) for path, file_lines in lines_by_path.items()}
+
+
+def _read_groups(lines: Iterable[str]) -> dict[str, int]:
+    groups = {}
+    for line in lines:
+        path, _, group = line.rpartition(":")
+        if group.isdigit():
+            groups[f"/{path}"] = int(group)
+    return groups
 
 
 def parse_survey(text: str, variables: Mapping[str, str] | None = None, root: str = "") -> Machine:
-    sections: dict[str, list[str]] = {}
-    lines: list[str] = []  # a login banner comes before the first section
-    for line in text.splitlines():
-        if line.startswith("[") and line.endswith("]"):
-            lines = sections.setdefault(line[1:-1], [])
-        elif line:
-            lines.append(line)
+    """Read what the survey printed. Several vendors may have shown the same file."""
     files: dict[str, str] = {}
-    for line in sections.pop("files", []):
-        if match := _FILE_LINE.fullmatch(line):
-            path, content = f"/{match[1]}", match[2]
-            files[path] = f"{files[path]}\n{content}" if path in files else content
-    nodes = [line.rpartition(":") for line in sections.pop("nodes", [])]
-    groups = {f"/{path}": int(group) for path, _, group in nodes if group.isdigit()}
-    return Machine(files, groups, sections, variables or {}, root)
+    groups: dict[str, int] = {}
+    outputs: dict[str, list[str]] = {}
+    for section in _split_sections(text):
+        if section.name == "files":
+            files.update(_read_files(section.lines))
+        elif section.name == "nodes":
+            groups.update(_read_groups(section.lines))
+        else:
+            outputs.setdefault(section.name, []).extend(section.lines)
+    return Machine(files, groups, outputs, variables or {}, root)
 
 
 def run_survey(shell: Sequence[str], where: str) -> str:
+    """Feed the survey to a shell command, and return what it prints. `where` names the machine in errors."""
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             shell, input=SURVEY_SCRIPT, capture_output=True, text=True, timeout=_SURVEY_SECONDS, check=False
         )
-    except subprocess.TimeoutExpired:
-        raise BuildError(f"looking for GPUs on {where} hung. Check that `nvidia-smi` answers there.") from None
+    except subprocess.TimeoutExpired as error:
+        raise BuildError(_describe_hang(error, where)) from None
     except OSError as error:
         raise BuildError(f"`{shell[0]}` cannot be started: {error.strerror}. Install it.") from None
-    if done.returncode:
-        raise BuildError(f"{where} cannot be reached: {done.stderr.strip()[-500:]}")
-    return done.stdout
+    if process.returncode:
+        raise BuildError(f"{where} cannot be reached: {process.stderr.strip()[-500:]}")
+    return process.stdout
+
+
+def _describe_hang(error: subprocess.TimeoutExpired, where: str) -> str:
+    output = error.stdout or b""  # it is bytes after a timeout, even with text=True
+    sections = _split_sections(output.decode(errors="replace"))
+    if not sections:
+        return f"looking for GPUs on {where} hung. Check that a shell starts there."
+    return f"looking for GPUs on {where} hung at `{sections[-1].name}`. Check that the GPU's driver answers there."
 
 
 def local_machine() -> Machine:
-    """TORCHMATRIX_SYSROOT names a tree that stands in for /sys, /proc, /dev and the driver's files."""
+    """Survey this machine, or the tree in TORCHMATRIX_SYSROOT that stands in for /sys, /proc, /dev and /usr."""
     root = os.environ.get("TORCHMATRIX_SYSROOT", "").rstrip("/")
-    return parse_survey(run_survey(["sh", "-s", root or "/"], root or "this machine"), dict(os.environ), root)
+    output = run_survey(["sh", "-s", root or "/"], root or "this machine")
+    return parse_survey(output, dict(os.environ), root)

@@ -1,110 +1,181 @@
-"""NVIDIA GPUs, on Linux and on WSL2."""
+"""Finds NVIDIA GPUs, on Linux and on WSL2, and passes them into containers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from packaging.version import Version
 
-from torchmatrix._vendors.machine import Machine
+from torchmatrix._vendors.cuda.names import NAMES
 from torchmatrix._vendors.model import (
     Access,
     EngineAbilities,
     Gpu,
     Hardware,
+    Machine,
     NoDeviceError,
     Vendor,
     Wheel,
     caller_masks,
 )
 
+_PCI_VENDOR = "0x10de"
 _MASK = "CUDA_VISIBLE_DEVICES"
 _MOUNTED_DRIVER = "/usr/local/nvidia"
-_OLDEST_DRIVER = {"12": "525.60.13", "13": "580"}
-_OLDER_BUILD_HINT = "pick a build that has it, such as `cuda@2.11.0+cu126`"
+_OLDEST_DRIVER = {"cu12": "525.60.13", "cu13": "580"}
+_UNNAMED_GPU = "NVIDIA GPU"
+
+_SURVEY = r"""
+show_files sys/module/nvidia/version proc/driver/nvidia/version proc/driver/nvidia/gpus/*/information
+show_nodes dev/nvidia[0-9]* dev/nvidiactl dev/nvidia-uvm dev/nvidia-uvm-tools dev/dxg
+show_paths usr/bin/nvidia-container-runtime-hook usr/local/bin/nvidia-container-runtime-hook \
+  usr/local/nvidia/lib64/libcuda.so.1 home/kubernetes/bin/nvidia/lib64/libcuda.so.1 usr/lib/wsl/lib/libcuda.so.1
+for folder in usr/lib/*-linux-gnu usr/lib64; do
+  show_paths "$folder"/libcuda.so.1 "$folder"/libnvidia-ml.so.1 "$folder"/libnvidia-ptxjitcompiler.so.1 \
+    "$folder"/libnvidia-nvvm.so.4 "$folder"/libnvidia-gpucomp.so.*
+done
+section cdi
+grep -sl 'nvidia.com/gpu' etc/cdi/* var/run/cdi/*
+add_to_path /usr/local/nvidia/bin
+add_to_path /usr/lib/wsl/lib
+section nvidia-smi
+nvidia-smi --query-gpu=name,compute_cap,driver_version,uuid --format=csv,noheader 2>/dev/null
+"""
 
 
-def _gpus(machine: Machine) -> tuple[dict[str, Gpu], str]:
-    """The GPUs by UUID, and the driver's version."""
-    rows = [[cell.strip() for cell in line.rsplit(",", 3)] for line in machine.output("nvidia-smi")]
-    if rows := [row for row in rows if len(row) == 4]:
-        return {uuid: Gpu(name, _arch(capability)) for name, capability, _, uuid in rows}, rows[0][2]
+@dataclass(frozen=True)
+class _Inventory:
+    gpus: dict[str, Gpu]  # by UUID, where that is known
+    driver: str
+
+
+def _ask_nvidia_smi(machine: Machine) -> _Inventory:
+    gpus = {}
+    driver = ""
+    for line in machine.output("nvidia-smi"):
+        cells = [cell.strip() for cell in line.rsplit(",", 3)]
+        if len(cells) == 4:
+            name, capability, driver, uuid = cells
+            gpus[uuid] = Gpu(name, _arch(capability))
+    return _Inventory(gpus, driver)
+
+
+def _ask_kernel(machine: Machine) -> _Inventory:
+    """List the GPUs from the driver's files, which do not tell their architectures."""
     gpus = {}
     for path, text in machine.read("/proc/driver/nvidia/gpus/*/information").items():
         fields = dict(re.findall(r"^([^:]+):\s*(.*)$", text, re.MULTILINE))
-        gpus[fields.get("GPU UUID", path)] = Gpu(fields.get("Model", "NVIDIA GPU"), "")
-    gpus = gpus or {node: Gpu("NVIDIA GPU", "") for node in machine.nodes("/dev/nvidia[0-9]*")}
-    versions = (machine.files.get(path, "") for path in ("/sys/module/nvidia/version", "/proc/driver/nvidia/version"))
-    driver = re.search(r"\b\d{3}\.\d+(\.\d+)?", " ".join(versions))
-    return gpus, driver[0] if driver else ""
+        gpus[fields.get("GPU UUID", path)] = Gpu(fields.get("Model", _UNNAMED_GPU), "")
+    if not gpus:
+        gpus = dict.fromkeys(machine.nodes("/dev/nvidia[0-9]*"), Gpu(_UNNAMED_GPU, ""))
+    for path in ("/sys/module/nvidia/version", "/proc/driver/nvidia/version"):
+        if driver := re.search(r"\b\d{3}\.\d+(\.\d+)?", machine.files.get(path, "")):
+            return _Inventory(gpus, driver[0])
+    return _Inventory(gpus, "")
 
 
 def _arch(capability: str) -> str:
-    return f"sm_{capability.replace('.', '')}" if re.fullmatch(r"\d+\.\d", capability) else ""
+    if not re.fullmatch(r"\d+\.\d", capability):
+        return ""
+    return f"sm_{capability.replace('.', '')}"
 
 
-def _supports(wheel: Wheel, gpu: Gpu) -> bool:
-    if not gpu.arch or not wheel.build:
+def _has_kernels(wheel: Wheel, gpu: Gpu) -> bool:
+    """Tell whether a wheel can run on a GPU. What is not known is taken to work."""
+    if not gpu.arch:
         return True
     capability = int(gpu.arch.removeprefix("sm_"))
     if wheel.build == "cu126":
         return 50 <= capability < 100
-    if wheel.build == "cu128":
-        return capability >= (75 if Version(wheel.release).release >= (2, 11) else 70)
-    return capability >= 75 if wheel.build.startswith("cu13") else True
+    if wheel.build == "cu128" and Version(wheel.release).release < (2, 11):
+        return capability >= 70
+    if wheel.build == "cu128" or wheel.build.startswith("cu13"):
+        return capability >= 75
+    return True
 
 
-def find(machine: Machine, wheel: Wheel) -> Hardware:
-    gpus, driver = _gpus(machine)
-    if not gpus:
-        if machine.has_pci_gpu("0x10de"):
-            raise NoDeviceError("an NVIDIA GPU is present, but its driver is not loaded. Get `nvidia-smi` to work.")
-        raise NoDeviceError("no NVIDIA GPU was found.")
-    masks = caller_masks(machine, [_MASK])
-    oldest = _OLDEST_DRIVER.get(wheel.build[2:4])
+def _check_driver(driver: str, wheel: Wheel) -> None:
+    oldest = _OLDEST_DRIVER.get(wheel.build[:4])
     if oldest and re.fullmatch(r"[\d.]+", driver) and Version(driver) < Version(oldest):
         raise NoDeviceError(
             f"driver {driver} is too old for torch {wheel.release} ({wheel.build}), which needs {oldest}. "
             "Update the driver, or pick a CUDA 12 build, such as `cuda@2.11.0+cu128`."
         )
+
+
+def _visible_gpus(gpus: dict[str, Gpu], mask: str) -> dict[str, Gpu]:
     # Numbers in a mask follow CUDA's order of the GPUs, which nvidia-smi does not show, so only UUIDs narrow the list.
-    entries = tuple(entry.strip() for entry in masks.get(_MASK, "").split(","))
-    visible = {uuid: gpu for uuid, gpu in gpus.items() if uuid.startswith(entries)} or gpus
-    usable = {uuid: gpu for uuid, gpu in visible.items() if _supports(wheel, gpu)}
-    if not usable:
-        gpu = next(iter(visible.values()))
-        hint = _OLDER_BUILD_HINT if wheel.build != "cu126" else "pick a newer build, such as the default `cuda`"
-        raise NoDeviceError(
-            f"torch {wheel.release} ({wheel.build}) has no kernels for the {gpu.name} ({gpu.arch}): {hint}."
-        )
-    if len(usable) < len(gpus) and not masks:
-        masks = {_MASK: ",".join(usable)}
-    order = {name: machine.variables[name] for name in ["CUDA_DEVICE_ORDER"] if name in machine.variables}
-    return Hardware(list(usable.values()), driver, {**masks, **order})
+    entries = tuple(entry.strip() for entry in mask.split(","))
+    named_gpus = {uuid: gpu for uuid, gpu in gpus.items() if uuid.startswith(entries)}
+    return named_gpus or gpus
+
+
+def _usable_gpus(gpus: dict[str, Gpu], wheel: Wheel) -> dict[str, Gpu]:
+    """Keep the GPUs that the wheel has kernels for. Raise NoDeviceError if there is none."""
+    usable = {uuid: gpu for uuid, gpu in gpus.items() if _has_kernels(wheel, gpu)}
+    if usable:
+        return usable
+    gpu = next(iter(gpus.values()))
+    hint = "pick a build that has it, such as `cuda@2.11.0+cu126`"
+    if wheel.build == "cu126":
+        hint = "pick a newer build, such as the default `cuda`"
+    raise NoDeviceError(
+        f"torch {wheel.release} ({wheel.build}) has no kernels for the {gpu.name} ({gpu.arch}): {hint}."
+    )
+
+
+def find(machine: Machine, wheel: Wheel) -> Hardware:
+    """Return the GPUs that the wheel can use. Raise NoDeviceError if there is none."""
+    inventory = _ask_nvidia_smi(machine)
+    if not inventory.gpus:
+        inventory = _ask_kernel(machine)
+    if not inventory.gpus:
+        if machine.has_pci_gpu(_PCI_VENDOR):
+            raise NoDeviceError("an NVIDIA GPU is present, but its driver is not loaded. Get `nvidia-smi` to work.")
+        raise NoDeviceError("no NVIDIA GPU was found.")
+    env = caller_masks(machine, [_MASK])
+    _check_driver(inventory.driver, wheel)
+    visible = _visible_gpus(inventory.gpus, env.get(_MASK, ""))
+    usable = _usable_gpus(visible, wheel)
+    if len(usable) < len(inventory.gpus):
+        env.setdefault(_MASK, ",".join(usable))
+    env.update(machine.given_variables("CUDA_DEVICE_ORDER"))
+    return Hardware(list(usable.values()), inventory.driver, env)
 
 
 def access(machine: Machine, _wheel: Wheel, engine: EngineAbilities) -> Access:
+    """Pass the GPUs in by the first way that the engine and the machine allow."""
     if engine.driver_folder:
         return _plain_nodes(machine, {engine.driver_folder: _MOUNTED_DRIVER})
-    # Podman accepts a toolkit request and silently drops it.
-    if not engine.podman and (engine.nvidia_runtime or machine.paths("*/nvidia-container-runtime-hook")):
+    has_toolkit = engine.nvidia_runtime or machine.paths("*/nvidia-container-runtime-hook")
+    if has_toolkit and not engine.podman:  # Podman accepts a toolkit request and silently drops it
         return Access(gpu_request=True, env={"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"})
     if engine.cdi and machine.output("cdi"):
         return Access(cdi_devices=["nvidia.com/gpu=all"])
     if machine.paths("/usr/lib/wsl/lib/libcuda.so.1"):
         return Access(["/dev/dxg"], {"/usr/lib/wsl": "/usr/lib/wsl"}, {"LD_LIBRARY_PATH": "/usr/lib/wsl/lib"})
-    if folders := machine.paths("*/nvidia/lib64/libcuda.so.1"):
-        return _plain_nodes(machine, {str(PurePosixPath(folders[0]).parents[1]): _MOUNTED_DRIVER})
-    if libraries := machine.paths("/usr/lib*/libcuda.so.1"):
-        beside = machine.paths(f"{PurePosixPath(libraries[0]).parent}/lib*")
-        return _plain_nodes(machine, {path: f"{_MOUNTED_DRIVER}/lib64/{PurePosixPath(path).name}" for path in beside})
+    if mounts := _driver_mounts(machine):
+        return _plain_nodes(machine, mounts)
     raise NoDeviceError(
         "the engine cannot pass an NVIDIA GPU into a container. Install the NVIDIA Container Toolkit, "
         "set `nvidia-driver-dir`, or use `--runtime venv`."
     )
 
 
-def _plain_nodes(machine: Machine, mounts: dict[str, str]) -> Access:
+def _driver_mounts(machine: Machine) -> dict[str, str]:
+    """Mount the driver's own folder if it has one, or else its libraries one by one."""
+    if libraries := machine.paths("*/nvidia/lib64/libcuda.so.1"):
+        return {libraries[0].removesuffix("/lib64/libcuda.so.1"): _MOUNTED_DRIVER}
+    mounts = {}
+    if libraries := machine.paths("/usr/lib*/libcuda.so.1"):
+        folder = PurePosixPath(libraries[0]).parent
+        for path in machine.paths(f"{folder}/lib*"):
+            mounts[path] = f"{_MOUNTED_DRIVER}/lib64/{PurePosixPath(path).name}"
+    return mounts
+
+
+def _plain_nodes(machine: Machine, mounts: Mapping[str, str]) -> Access:
     if not machine.nodes("/dev/nvidia-uvm"):
         raise NoDeviceError(
             "/dev/nvidia-uvm is absent, and a container cannot create it. Run `nvidia-modprobe -u -c 0`."
@@ -113,16 +184,18 @@ def _plain_nodes(machine: Machine, mounts: dict[str, str]) -> Access:
 
 
 def _arch_variables(archs: Sequence[str]) -> dict[str, str]:
-    dotted = [re.sub(r"^sm_(\d+)(\d)", r"\1.\2", arch) for arch in archs]
-    return {"TORCH_CUDA_ARCH_LIST": ";".join(dotted), "FORCE_CUDA": "1"}
+    capabilities = [re.sub(r"^sm_(\d+)(\d)", r"\1.\2", arch) for arch in archs]
+    return {"TORCH_CUDA_ARCH_LIST": ";".join(capabilities), "FORCE_CUDA": "1"}
 
 
 VENDOR = Vendor(
     name="cuda",
     device="cuda",
     backend="cuda",
+    names=NAMES,
     find=find,
     access=access,
+    survey=_SURVEY,
     mask_variables=[_MASK],
     slurm_mask=_MASK,
     apptainer_flags=["--nv"],
