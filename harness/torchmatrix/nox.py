@@ -7,7 +7,6 @@ add_sessions()
 
 import contextlib
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,7 +14,6 @@ import nox
 from nox.command import CommandFailed
 
 from torchmatrix._base.errors import Exit, UsageError
-from torchmatrix._cli.commands import request_of
 from torchmatrix._cli.main import guarded, main
 from torchmatrix._cli.parser import parse
 from torchmatrix._commands import tools
@@ -74,13 +72,14 @@ class _SharedRun:
         self._columns: dict[str, list[Column]] = {}
 
     def _run(self, session: nox.Session, stacks: list[str]) -> int:
-        options = parse(["run", *session.posargs])
+        typed = Workspace(parse(["run", *session.posargs]).flags)
+        options = typed.typed
         if options.stacks:
             raise UsageError(
                 f"with nox, name stacks after -s, as in `nox -s {options.stacks[0]}`. Options for pytest "
                 "go after a second `--`."
             )
-        workspace = Workspace(replace(request_of(options), stacks=stacks))
+        workspace = typed.with_flags(stacks=stacks) if stacks else typed
         if session._runner.global_config.install_only:
             return tools.build(workspace)
         if options.dry_run:

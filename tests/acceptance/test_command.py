@@ -21,7 +21,7 @@ NOXFILE = "from torchmatrix.nox import add_sessions\n\nadd_sessions()\n"
     [
         ("run cdua", "Did you mean `cuda`?"),
         ("run cpu --work 2", "unrecognized"),
-        ("run cpu --workers many", "--workers: input should be a valid integer"),
+        ("run cpu --workers many", "--workers: `many` is neither"),
         ("run cpu --test-timeout 0", "--test-timeout"),
         ("run cpu --shard 0/3", "not I/N"),
         ("run cpu@latest", "not a torch release"),

@@ -1,71 +1,41 @@
-"""From parsed flags to the function that does the work."""
+"""Hands a parsed command line to the function that does the work."""
 
-from argparse import Namespace
-from pathlib import Path
-
-from torchmatrix._commands import tools, upkeep
-from torchmatrix._commands.bisect import main as bisect
-from torchmatrix._commands.repro import main as repro
-from torchmatrix._options.load import load
-from torchmatrix._run import main
-from torchmatrix._run.workspace import Request, Workspace
-
-_CONFIG_FLAGS = ("runtime", "host", "workers", "test_timeout", "retries", "hash_seed", "on_missing", "out")
+from torchmatrix._cli.parser import CommandLine
+from torchmatrix._run.workspace import Workspace
 
 
-def request_of(options: Namespace) -> Request:
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    return Request(
-        stacks=[given["stack"]] if "stack" in given else given.get("stacks", []),
-        releases=given.get("torch", []),
-        project=given.get("project"),
-        suites=given.get("suite", []),
-        config_file=given.get("config"),
-        flags={name.replace("_", "-"): given[name] for name in _CONFIG_FLAGS if name in given},
-        interpreter=given.get("interpreter"),
-        on_cpu="device" in given,
-        label=given.get("label", ""),
-        full=given.get("full", False),
-        cold=given.get("cold", False),
-        shard=given.get("shard", (1, 1)),
-        durations=given.get("durations", ""),
-        baseline=given.get("baseline", ""),
-        only=given.get("only", []),
-        pytest_args=options.rest if options.command != "shell" else [],
-    )
+def dispatch(line: CommandLine) -> int:
+    workspace = Workspace(line.flags)
+    from torchmatrix._commands import tools, upkeep
+    from torchmatrix._commands.bisect import main as bisect
+    from torchmatrix._commands.repro import main as repro
+    from torchmatrix._run import main
 
-
-def dispatch(options: Namespace) -> int:
-    request = request_of(options)
-    match options.command:
+    match line.command:
         case "report":
-            out = load(Path.cwd(), flags=request.flags).path("out")
-            return main.report(options.paths, out, options.expect or (), request.baseline)
+            options = workspace.options
+            return main.report(options.results, workspace.config.path("out"), options.expect, options.baseline)
+        case "run" if workspace.options.dry_run:
+            return tools.dry_run(workspace)
         case "run":
-            return tools.dry_run(Workspace(request)) if options.dry_run else main.run(Workspace(request)).status
+            return main.run(workspace).status
         case "repro":
-            chosen = repro.Options(
-                options.source, options.dry_run, options.json, options.trust, options.name or "", options.python or ""
-            )
-            return repro.repro(request, chosen)
+            return repro.repro(workspace)
         case "pack":
-            return repro.pack(request, options.column, options.file, with_source=options.with_source)
+            return repro.pack(workspace)
         case "snapshot":
-            return repro.snapshot(options.interpreter, options.file)
+            return repro.snapshot(workspace)
         case "bisect":
-            ends = bisect.Options(
-                options.good, options.bad, options.script, options.repeat, options.restart, options.json
-            )
-            return bisect.bisect(request, ends)
+            return bisect.bisect(workspace)
         case "build":
-            return tools.build(Workspace(request), check=not options.no_check, push=options.push)
+            return tools.build(workspace)
         case "shell":
-            return tools.shell(Workspace(request), options.rest)
+            return tools.shell(workspace)
         case "list":
-            return upkeep.list_stacks(Workspace(request), as_json=options.json)
+            return upkeep.list_stacks(workspace)
         case "doctor":
-            return upkeep.doctor(Workspace(request))
+            return upkeep.doctor(workspace)
         case "lock":
-            return upkeep.lock(Workspace(request))
+            return upkeep.lock(workspace)
         case _:
-            return upkeep.clean(Workspace(request), dry_run=options.dry_run)
+            return upkeep.clean(workspace)

@@ -44,9 +44,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else arguments
 
     def act() -> int:
-        options = parse(words)
+        line = parse(words)
         from torchmatrix._cli.commands import dispatch  # late, so that --help is quick
 
-        return dispatch(options)
+        return dispatch(line)
 
     return guarded(act, words)

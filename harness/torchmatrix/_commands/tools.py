@@ -2,7 +2,7 @@
 
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmatrix._base.errors import BuildError, Exit, UsageError
@@ -19,9 +19,10 @@ from torchmatrix._runtimes.docker.runtime import DockerRuntime
 from torchmatrix._runtimes.interface import Launch
 
 
-def build(workspace: Workspace, *, check: bool = True, push: bool = False) -> Exit:
+def build(workspace: Workspace) -> Exit:
     """Builds each stack, with or without its GPU, and runs the part of the environment suite that needs none."""
-    workspace = Workspace(replace(workspace.request, on_cpu=True))
+    workspace = workspace.with_flags(device="cpu")
+    check, push = not workspace.options.no_check, workspace.options.push
     if push and not workspace.config.values.registry:
         raise UsageError("--push needs a registry. Set `registry`, or TORCHMATRIX_REGISTRY.")
     screen, status = terminal.console(), Exit.OK
@@ -48,10 +49,7 @@ def _build_one(plan: ColumnPlan, workspace: Workspace, display: Display, *, chec
     lines = [f"built {built}"]
     if check:
         with tempfile.TemporaryDirectory(prefix="torchmatrix-") as out:
-            flags = {**workspace.request.flags, "out": out}
-            checks = Workspace(
-                replace(workspace.request, stacks=[plan.reference], releases=(), suites=["environment"], flags=flags)
-            )
+            checks = workspace.with_flags(stacks=[plan.reference], releases=[], suite=["environment"], out=out)
             own = [found for found in plan_columns(checks) if found.host == plan.host]
             ((column,),) = main.execute(checks, own, display).columns.values()
         interrupts.check()
@@ -68,7 +66,7 @@ def _build_one(plan: ColumnPlan, workspace: Workspace, display: Display, *, chec
     return lines
 
 
-def shell(workspace: Workspace, command: Sequence[str]) -> int:
+def shell(workspace: Workspace) -> int:
     plan, *others = plan_columns(workspace)
     if others:
         raise UsageError("`shell` opens one stack on one host. Name one, as in `torchmatrix shell cpu`.")
@@ -78,7 +76,9 @@ def shell(workspace: Workspace, command: Sequence[str]) -> int:
         progress = Commentary(display, plan.id)
         contents = environment.contents(plan, workspace, progress)
         built = plan.runtime.build(contents.recipe, progress)
-    job = replace(jobs.make(plan, workspace, contents, {}), task="shell", command=list(command) or ["bash"])
+    job = replace(
+        jobs.make(plan, workspace, contents, {}), task="shell", command=plan.options.shell_command or ["bash"]
+    )
     with interrupts.deferred():  # Ctrl-C now belongs to the shell
         return plan.runtime.shell(
             Launch(plan.stack, built, workspace.project, plan.devices, jobs.secrets(plan.stack)), job

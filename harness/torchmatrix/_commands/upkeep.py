@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from docker.errors import APIError, NotFound
@@ -15,7 +14,7 @@ from torchmatrix._base.processes import discard, is_held
 from torchmatrix._base.text import plural
 from torchmatrix._options.model import StackTable
 from torchmatrix._report import terminal
-from torchmatrix._run.plan import plan_columns, references
+from torchmatrix._run.plan import all_references, plan_columns
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.docker import buildkit
@@ -28,11 +27,6 @@ from torchmatrix._stacks.resolve import Target, resolve
 
 _CACHE_PARTS = ("venvs", "jobs", "locks", "wheels", "durations", "slurm", "bisect")
 _GIB_FOR_A_STACK = 12
-
-
-def _references(workspace: Workspace) -> list[str]:
-    request, config = workspace.request, workspace.config
-    return references(request.stacks or config.values.stacks or catalog.names(config), request.releases)
 
 
 def _entry(reference: str, stack: Stack, workspace: Workspace) -> dict[str, Any]:
@@ -55,9 +49,9 @@ def _entry(reference: str, stack: Stack, workspace: Workspace) -> dict[str, Any]
     }
 
 
-def list_stacks(workspace: Workspace, *, as_json: bool) -> Exit:
-    entries = [_entry(name, catalog.get(name, workspace.config), workspace) for name in _references(workspace)]
-    if as_json:
+def list_stacks(workspace: Workspace) -> Exit:
+    entries = [_entry(name, catalog.get(name, workspace.config), workspace) for name in all_references(workspace)]
+    if workspace.options.as_json:
         print(json.dumps(entries))  # on one line, as a CI output must be
     else:
         keys = ["id", "vendor", "torch", "build", "python", "xformers", "lock"]
@@ -81,9 +75,9 @@ def _machine_checks(workspace: Workspace) -> Iterator[tuple[bool, str]]:
 
 def doctor(workspace: Workspace) -> Exit:
     """It fails only for a stack that was asked for by name."""
-    screen, request = terminal.console(), workspace.request
+    screen, request = terminal.console(), workspace.typed
     findings = list(_machine_checks(workspace))
-    plans = plan_columns(Workspace(replace(request, stacks=_references(workspace), releases=())))
+    plans = plan_columns(workspace.with_flags(stacks=all_references(workspace), releases=[]))
     for plan in plans:
         hardware = plan.devices.hardware
         found = [f"{gpu.name} ({gpu.arch})".removesuffix(" ()") for gpu in hardware.gpus]
@@ -103,7 +97,7 @@ def doctor(workspace: Workspace) -> Exit:
 
 def lock(workspace: Workspace) -> Exit:
     screen, status = terminal.console(), Exit.OK
-    stacks = [catalog.get(name, workspace.config) for name in _references(workspace)]
+    stacks = [catalog.get(name, workspace.config) for name in all_references(workspace)]
     for kept in cache_folder("locks").glob("layer-*.json"):  # the project's own requirements are resolved anew too
         kept.unlink()
     for stack in stacks:
@@ -156,7 +150,8 @@ def _clean_engine(engine: Engine, dry_run: bool) -> Iterator[str]:
             buildkit.drop_unused_layers(engine)
 
 
-def clean(workspace: Workspace, *, dry_run: bool) -> Exit:
+def clean(workspace: Workspace) -> Exit:
+    dry_run = workspace.options.dry_run
     screen, verb = terminal.console(), "would remove" if dry_run else "removed"
     if not dry_run and any(is_held(path) for path in cache_folder("runs").glob("*.lock")):
         raise BuildError("another run is using these caches. Clean up once it has ended.")

@@ -1,1 +1,1 @@
-"""`[tool.torchmatrix]`: its model, and how it is read."""
+"""Every option: its one declaration, and how flags, variables and config files are read into it."""

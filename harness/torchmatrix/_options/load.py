@@ -1,60 +1,146 @@
 """Finds the config file, and layers flags over variables over the file."""
 
 import os
-import re
-import tomllib
-import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import saved_stacks_folder
-from torchmatrix._base.text import read_text, suggestion
-from torchmatrix._options.model import Config, Settings, StackTable, Table, merged
+from torchmatrix._options.declaration import declared_in, key_of
+from torchmatrix._options.model import Config, Options, StackKeys, StackTable, merged
+from torchmatrix._options.toml import read_toml, validate
 
-_Model = TypeVar("_Model", bound=Table)
-VARIABLE_KEYS = (
-    *("runtime", "host", "workers", "test-timeout", "import-timeout", "retries", "hash-seed", "preload", "out"),
-    *("on-missing", "base-image", "small-cpu-wheel", "nvidia-driver-dir", "shm-size", "index-url", "torch-index-url"),
-    *("apt-mirror", "ca-bundle", "build-network", "registry"),
-)
+__all__ = ["LoadedConfig", "load", "read_flags", "read_toml", "validate"]
 
 
 @dataclass(frozen=True)
 class LoadedConfig:
-    values: Config
-    folder: Path  # relative paths in the file start here
-    overrides: Mapping[str, Any] = field(default_factory=dict)
+    values: Options  # before any stack's table is applied
+    folder: Path  # the project's
+    overrides: Mapping[str, Any] = field(default_factory=dict)  # from flags and variables, by key
+    warnings: Sequence[str] = ()
 
-    def settings(self, tables: Sequence[StackTable]) -> Settings:
-        layers = merged(self.values.given(), *(table.given() for table in tables), self.overrides)
-        keys = {info.alias for info in Settings.model_fields.values()}
-        return Settings.model_validate({key: value for key, value in layers.items() if key in keys})
+    def settings(self, tables: Sequence[StackTable]) -> Options:
+        """Return the options of a stack that has these tables."""
+        stack_keys = {key_of(name) for name in StackKeys.model_fields}
+        layers = [self.values.given()]
+        for table in tables:
+            layers.append({key: value for key, value in table.given().items() if key in stack_keys})
+        given = merged(*layers, self.overrides)
+        if self.values.suite:
+            for declared in declared_in(Options):
+                if declared.option.ignored_with_suite:
+                    given.pop(declared.key, None)
+        return Options.model_validate(given)
 
     def path(self, key: str) -> Path:
-        """A path from a flag or a variable starts at the working folder."""
-        value = Path(getattr(self.values, key.replace("-", "_"))).expanduser()
-        return (Path.cwd() if key in self.overrides else self.folder) / value
+        """Return a key's path. One that was given is already absolute, and a default lies in the project."""
+        return self.folder / str(getattr(self.values, key.replace("-", "_")))
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def load(folder: Path, file: Path | None = None, flags: Mapping[str, Any] | None = None) -> LoadedConfig:
+    """Read the options of the project in `folder`. `file` replaces its own config file, and `flags` go by key."""
+    layers = [_read_saved_stacks()]
+    warnings: list[str] = []
+    file = file or _find_config_file(folder)
+    if file:
+        table = _own_table(file)
+        if table is None:
+            raise UsageError(f"{file} has no [tool.torchmatrix] table.")
+        paths = _PathsOfFile(file, folder, warnings)
+        layers.append(validate(Config, table, file, paths.resolve).given())
+    overrides = {**_read_variables(), **read_flags(flags or {}).given()}
+    values = Options.model_validate(merged(*layers, overrides))
+    return LoadedConfig(values, folder, overrides, warnings)
+
+
+def read_flags(flags: Mapping[str, Any]) -> Options:
+    """Return the options that these flags give by themselves, with no variable and no config file."""
+    labels = {}
+    for declared in declared_in(Options):
+        if declared.option.flag:
+            labels[declared.key] = declared.option.flag.label
+    return _read_typed(flags, labels)
+
+
+def _read_variables() -> dict[str, Any]:
+    texts = {}
+    labels = {}
+    for declared in declared_in(Options):
+        if declared.option.variable and os.environ.get(declared.variable):
+            texts[declared.key] = os.environ[declared.variable]
+            labels[declared.key] = declared.variable
+    return _read_typed(texts, labels).given()
+
+
+def _read_typed(values: Mapping[str, Any], labels: Mapping[str, str]) -> Options:
+    """Check values from flags or variables. An error calls each key by its label."""
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply to be a config file.") from None
+        return Options.model_validate(values, context=_from_working_folder)
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        key = str(mistake["loc"][0])
+        if mistake["type"] == "value_error":
+            complaint = mistake["msg"].removeprefix("Value error, ")
+        else:
+            complaint = f"{mistake['msg'].lower()}, not `{mistake['input']}`"
+        raise UsageError(f"{labels.get(key, key)}: {complaint}.") from None
+
+
+def _from_working_folder(text: str) -> Path:
+    return Path.cwd() / os.path.expanduser(text)
+
+
+@dataclass(frozen=True)
+class _PathsOfFile:
+    """Resolves a config file's paths. Release 0.1.0 started them at the project, so they are looked for there too."""
+
+    file: Path
+    project: Path
+    warnings: list[str]
+
+    def resolve(self, text: str) -> Path:
+        path = os.path.expanduser(text)
+        beside_file = self.file.parent.resolve() / path
+        in_project = self.project.resolve() / path
+        if beside_file.resolve() == in_project.resolve():
+            return beside_file
+        if beside_file.exists() and not in_project.exists():
+            return beside_file
+        if in_project.exists() and not beside_file.exists():
+            better = os.path.relpath(in_project, self.file.parent.resolve())
+            self.warnings.append(
+                f"{self.file}: `{text}` is not beside this file, so {in_project} is used. Write it as `{better}`."
+            )
+            return in_project
+        self.warnings.append(
+            f"{self.file}: `{text}` starts at this file's folder: it is {beside_file}, not {in_project}."
+        )
+        return beside_file
+
+
+def _find_config_file(folder: Path) -> Path | None:
+    files = []
+    for name in ("pyproject.toml", "torchmatrix.toml"):
+        if (folder / name).exists() and _own_table(folder / name) is not None:
+            files.append(folder / name)
+    if len(files) > 1:
+        raise UsageError(f"{folder} has both torchmatrix.toml and [tool.torchmatrix] in pyproject.toml. Keep one.")
+    if files:
+        return files[0]
+    return None
 
 
 def _own_table(path: Path) -> dict[str, Any] | None:
-    """Outside pyproject.toml the keys stand at the top, but a pasted `[tool.torchmatrix]` header is fine."""
+    """Return our keys. Outside pyproject.toml they stand at the top, but a `[tool.torchmatrix]` header is fine."""
     data = read_toml(path)
-    tool = data.get("tool")
-    table = tool.get("torchmatrix") if isinstance(tool, dict) else None
+    table = None
+    if isinstance(data.get("tool"), dict):
+        table = data["tool"].get("torchmatrix")
     if table is not None and not isinstance(table, dict):
         raise UsageError(f"{path}: `tool.torchmatrix` must be a table.")
     if path.name == "pyproject.toml" or (table is not None and set(data) == {"tool"}):
@@ -62,69 +148,8 @@ def _own_table(path: Path) -> dict[str, Any] | None:
     return data
 
 
-def load(folder: Path, file: Path | None = None, flags: Mapping[str, Any] | None = None) -> LoadedConfig:
-    candidates = [file] if file else [folder / name for name in ("pyproject.toml", "torchmatrix.toml")]
-    found = {path: table for path in candidates if (file or path.exists()) and (table := _own_table(path)) is not None}
-    if len(found) > 1:
-        raise UsageError(f"{folder} has both torchmatrix.toml and [tool.torchmatrix] in pyproject.toml. Keep one.")
-    if file and not found:
-        raise UsageError(f"{file} has no [tool.torchmatrix] table.")
-    layers = [_saved_stacks(), *(validate(Config, table, path).given() for path, table in found.items())]
-    overrides = {**_from_variables(), **_from_flags(flags or {})}
-    return LoadedConfig(Config.model_validate(merged(*layers, overrides)), folder, overrides)
-
-
-def _saved_stacks() -> dict[str, Any]:
-    files = sorted(saved_stacks_folder().glob("*/stack.toml"))
-    return {"stack": {file.parent.name: validate(StackTable, read_toml(file), file).given() for file in files}}
-
-
-def _from_variables() -> dict[str, Any]:
-    names = {key: f"TORCHMATRIX_{key.upper().replace('-', '_')}" for key in VARIABLE_KEYS}
-    return merged(*(_one(key, os.environ[name], name) for key, name in names.items() if os.environ.get(name)))
-
-
-def _from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return merged(*(_one(key, value, f"--{key}") for key, value in flags.items() if value is not None))
-
-
-def _one(key: str, value: object, origin: str) -> dict[str, Any]:
-    try:
-        return Config.model_validate({key: value}).given()
-    except ValidationError as error:
-        raise UsageError(f"{origin}: {error.errors()[0]['msg'].lower()}, not `{value}`.") from None
-
-
-def validate(model: type[_Model], data: Mapping[str, Any], path: Path) -> _Model:
-    try:
-        return model.model_validate(data, strict=True)
-    except ValidationError as error:
-        lines = []
-        for problem in error.errors()[:10]:
-            keys = [key for key in problem["loc"] if isinstance(key, str) and re.fullmatch(r"[\w.-]+", key)]
-            dotted = ".".join(keys)
-            if problem["type"] == "extra_forbidden":
-                text = f"unknown key `{dotted}`. {suggestion(str(problem['loc'][-1]), _keys_at(model, keys[:-1]))}"
-            else:
-                text = f"`{dotted}`: {problem['msg'].removeprefix('Value error, ')}."
-            lines.append(f"{path}{_line_of(path, keys)}: {text}")
-        raise UsageError("\n".join(lines)) from None
-
-
-def _keys_at(model: type[Table], keys: Sequence[str]) -> list[str]:
-    for key in keys:
-        if info := model.model_fields.get(key.replace("-", "_")):
-            for kind in (info.annotation, *typing.get_args(info.annotation)):
-                if isinstance(kind, type) and issubclass(kind, Table):
-                    model = kind
-    return [info.alias or name for name, info in model.model_fields.items()]
-
-
-def _line_of(path: Path, keys: Sequence[str]) -> str:
-    """tomllib keeps no positions, so each key is looked for after the one before it."""
-    text = re.sub(r"(?m)^\s*?#.*$", lambda match: "\n" * match[0].count("\n"), read_text(path))
-    position = max(0, text.find("tool.torchmatrix"))
-    for key in keys:
-        if match := re.compile(rf"(?<![\w-]){re.escape(key)}[\"']?\s*[=.\]]").search(text, position):
-            position = match.start()
-    return f":{text.count(chr(10), 0, position) + 1}"
+def _read_saved_stacks() -> dict[str, Any]:
+    tables = {}
+    for file in sorted(saved_stacks_folder().absolute().glob("*/stack.toml")):
+        tables[file.parent.name] = validate(StackTable, read_toml(file), file, file.parent.joinpath).given()
+    return {"stack": tables}

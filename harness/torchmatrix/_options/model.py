@@ -1,177 +1,558 @@
-"""Every config key. The JSON schema is generated from these classes."""
+"""Every option, each declared once.
+
+The class that a field stands in says where a config file may set it:
+
+- `StackKeys`: at the top level, and in a stack's table.
+- `StackTable`: only in a stack's table.
+- `Config`: only at the top level.
+- `Options`: nowhere. It comes from the command line alone.
+
+The field's `Option` says the rest. After a change here, run `nox -s reference`.
+"""
 
 from collections.abc import Mapping
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import InvalidVersion, Version
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-RUNTIMES = ("auto", "docker", "venv", "current", "slurm")
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
-
-
-def _requirement(text: str) -> str:
-    try:
-        Requirement(text)
-    except InvalidRequirement:
-        raise ValueError(f"`{text}` is not a requirement such as `scipy>=1.14`") from None
-    return text
-
-
-def _version(text: str) -> str:
-    try:
-        return str(Version(text))
-    except InvalidVersion:
-        raise ValueError(f"`{text}` is not a version such as 2.15.0") from None
-
-
-def _inside_project(text: str) -> str:
-    if not text or PurePosixPath(text).is_absolute() or ".." in PurePosixPath(text).parts:
-        raise ValueError(f"`{text}` must be a path or pattern inside the project")
-    return text
-
-
-Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-PythonVersion = Annotated[str, Field(pattern=r"^3\.\d{1,2}$")]
-RequirementText = Annotated[str, AfterValidator(_requirement)]
-VersionText = Annotated[str, AfterValidator(_version)]
-ProjectPath = Annotated[str, AfterValidator(_inside_project)]
-AptPackage = Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9.+:=~-]*$")]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+from torchmatrix._options.commands import (
+    BISECT,
+    REPRO,
+    RUN,
+    RUNNING_TESTS,
+    TAKING_STACKS,
+    TAKING_SUITES,
+    USING_A_DEVICE,
+    USING_A_PROJECT,
+    USING_A_RUNTIME,
+)
+from torchmatrix._options.declaration import Flag, Form, Option, Sender, Stored, declared_in, key_of, switch
+from torchmatrix._options.values import (
+    DEFAULT_TEST_TIMEOUT,
+    AptPackage,
+    Architecture,
+    LocalPath,
+    Name,
+    ProjectPath,
+    PythonVersion,
+    RequirementText,
+    Seconds,
+    Shard,
+    Variable,
+    VersionText,
+    Workers,
+    as_text,
+    as_worker_count,
+    default_import_timeout,
+)
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        alias_generator=lambda name: name.replace("_", "-"),
-        use_attribute_docstrings=True,
-    )
+    """A TOML table that refuses unknown keys."""
+
+    # A command uses few of the models, and building the others would slow its start.
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=key_of, defer_build=True)
 
     def given(self) -> dict[str, Any]:
+        """Return the keys that were set, as a config file spells them."""
         return self.model_dump(by_alias=True, exclude_unset=True)
 
 
 class Slurm(Table):
-    partition: str = ""
-    gres: str = ""
-    """For example `gpu:h100:1`. A GPU stack defaults to `gpu:1`."""
-    time: str = ""
-    account: str = ""
-    cpus: int = Field(default=0, ge=0)
-    shards: int = Field(default=1, ge=1, le=1000)
-    """Split the tests over a job array of this size."""
-    sif: str = ""
-    """An Apptainer image of this stack, for a login node with no engine and no registry."""
-    sbatch_args: list[str] = []
-    apptainer_args: list[str] = []
+    partition: Annotated[str, Option("`sbatch --partition`. Default: the cluster's.")] = ""
+    gres: Annotated[str, Option("`sbatch --gres`, such as `gpu:h100:1`. A GPU stack defaults to `gpu:1`.")] = ""
+    time: Annotated[str, Option("`sbatch --time`. Default: the cluster's.")] = ""
+    account: Annotated[str, Option("`sbatch --account`. Default: the cluster's.")] = ""
+    cpus: Annotated[
+        int,
+        Field(ge=0),
+        Option("`sbatch --cpus-per-task`, which also limits `auto` workers. Default: the cluster's, often 1."),
+    ] = 0
+    shards: Annotated[
+        int, Field(ge=1, le=1000), Option("Split the tests over a job array of this size. `--shard` overrides it.")
+    ] = 1
+    sif: Annotated[
+        LocalPath, Option("A ready Apptainer image of this stack, for a login node with no engine and no registry.")
+    ] = ""
+    sbatch_args: Annotated[
+        list[str],
+        Option("More arguments of `sbatch`, such as `--mem=64G`. Not `--clusters`, `--array`, `--output` or `--wait`."),
+    ] = []
+    apptainer_args: Annotated[
+        list[str], Option("More arguments of `apptainer exec`, such as `--bind=/data`, or `--unsquash` without FUSE.")
+    ] = []
 
 
 class GitSource(Table):
-    name: Name
-    git: str = Field(pattern=r"^(https?|ssh|git|file)://\S+$")
-    commit: str = Field(pattern=r"^[0-9a-f]{40}$")
-    archs: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9.+_-]+$")]] = []
-    """The GPU architectures to compile for. A build sees no GPU, so a GPU stack must name them."""
-    env: dict[Variable, str] = {}
+    name: Annotated[Name, Option("The package's name.")]
+    git: Annotated[str, Field(pattern=r"^(https?|ssh|git|file)://\S+$"), Option("The repository's URL.")]
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$"), Option("The commit's full hash.")]
+    archs: Annotated[
+        list[Architecture],
+        Option("The GPU architectures to compile for. A build sees no GPU, so a GPU stack must name them."),
+    ] = []
+    env: Annotated[dict[Variable, str], Option("Variables for the package's build.")] = {}
 
 
-class Settings(Table):
-    """The keys that a stack's table may override."""
+class StackKeys(Table):
+    """The keys that stand at the top level, and that a stack's table may override."""
 
-    pytest_args: list[str] = []
-    install: bool = True
-    """Install the project itself, with its requirements."""
-    extras: list[Name] | None = None
-    """Default: the project's `test`, `tests` or `testing` extra."""
-    groups: list[Name] | None = None
-    """Dependency groups. Default: `test`, `tests` or `testing`."""
-    deps: list[RequirementText] = []
-    apt: list[AptPackage] = []
-    setup: list[str] = []
-    """Shell commands, run in the project's copy before the tests."""
-    env: dict[Variable, str] = {}
-    """Values may hold {device}, {vendor} and {stack}."""
-    pass_env: list[Variable] = []
-    """Host variables that tests may see. Their values are masked in logs and reports."""
-    caches: dict[Variable, Name] = {}
-    """Variables that point at named folders, which persist between runs."""
-    artifacts: list[ProjectPath] = []
-    """Files that tests write, to be brought back into the column's folder."""
-    network: bool | Name = True
-    """false cuts the tests off. A name picks a container network."""
-    workers: int = Field(default=0, ge=0, le=1024)
-    """0 sizes the workers by cores, memory and GPUs."""
-    test_timeout: Seconds = 600
-    import_timeout: Seconds | None = None
-    """The limit for importing one module. Default: `test-timeout`, and at least 30."""
-    retries: int = Field(default=0, ge=0, le=100)
-    hash_seed: int = Field(default=0, ge=0, lt=2**32)
-    preload: bool = True
-    """Import torch once, and fork the workers from that process."""
-    require_device_use: bool = True
-    """A GPU column in which no test allocated device memory is incomplete."""
-    runtime: Literal["auto", "docker", "venv", "current", "slurm"] = "auto"
-    host: str | list[str] = ""
-    """A container engine's URL. Several give one column each."""
-    shm_size: str = Field(default="8g", pattern=r"^\d+[kmg]$")
-    nvidia_driver_dir: str = ""
-    """A folder with the NVIDIA driver's `lib64`, on the engine's machine, for use without the toolkit."""
-    small_cpu_wheel: bool = True
-    """Let the cpu stack take a `+cpu` wheel where one is on offer."""
-    base_image: str = ""
-    build_args: dict[Variable, str] = {}
-    slurm: Slurm = Slurm()
+    pytest_args: Annotated[
+        list[str],
+        Option(
+            "Arguments for pytest. They go before those typed after `--`.",
+            stored=Stored("selection", key="configured_args"),
+            sender=Sender.WITH_TRUST,
+            ignored_with_suite=True,
+        ),
+    ] = []
+    install: Annotated[bool, Option("Install the project itself, with its requirements.", sender=Sender.WITH_TRUST)] = (
+        True
+    )
+    extras: Annotated[
+        list[Name] | None,
+        Option(
+            "The project's extras to install. Default: any called `test`, `tests` or `testing`.",
+            sender=Sender.WITH_TRUST,
+            ignored_with_suite=True,
+        ),
+    ] = None
+    groups: Annotated[
+        list[Name] | None,
+        Option(
+            "The dependency groups to install. Default: any called `test`, `tests` or `testing`.",
+            sender=Sender.WITH_TRUST,
+            ignored_with_suite=True,
+        ),
+    ] = None
+    deps: Annotated[
+        list[RequirementText],
+        Option("More requirements to install.", sender=Sender.WITH_TRUST, ignored_with_suite=True),
+    ] = []
+    apt: Annotated[list[AptPackage], Option("Debian packages for the image.", sender=Sender.WITH_TRUST)] = []
+    setup: Annotated[
+        list[str],
+        Option(
+            "Shell commands, run in the project's copy before the tests.",
+            agent=True,
+            sender=Sender.WITH_TRUST,
+            ignored_with_suite=True,
+        ),
+    ] = []
+    env: Annotated[
+        dict[Variable, str],
+        Option(
+            "Variables for the tests. Values may hold `{device}`, `{vendor}` and `{stack}`.",
+            stored=Stored("invocation", masked=True),
+            sender=Sender.WITH_TRUST,
+        ),
+    ] = {}
+    pass_env: Annotated[
+        list[Variable],
+        Option(
+            "Host variables that the tests may see. Values of 6 characters or more are masked in logs and reports, "
+            "but not in artifacts.",
+            agent=True,
+            ignored_for_sent_source=True,
+        ),
+    ] = []
+    caches: Annotated[
+        dict[Variable, Name],
+        Option('Variables that point at folders which persist between runs, as in `{ HF_HOME = "hf" }`.', agent=True),
+    ] = {}
+    artifacts: Annotated[
+        list[ProjectPath],
+        Option(
+            "Patterns of files that the tests write, to bring back into `columns/ID/artifacts`.",
+            agent=True,
+            ignored_with_suite=True,
+        ),
+    ] = []
+    network: Annotated[
+        bool | Name, Option("`false` leaves the tests only loopback. A name picks a container network.")
+    ] = True
+    runtime: Annotated[
+        Literal["auto", "docker", "venv", "current", "slurm"],
+        Option(
+            "Where a stack is built and run. `auto` takes a container engine if one answers, else a venv.",
+            Flag("--runtime", "auto|docker|venv|current|slurm", USING_A_RUNTIME),
+            variable=True,
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = "auto"
+    host: Annotated[
+        str | list[str],
+        Option(
+            "A container engine, such as `ssh://gpu1`. Several give one column each.",
+            Flag("--host", "URL", (*USING_A_RUNTIME, "clean"), Form.REPEATED),
+            variable=True,
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = ""
+    workers: Annotated[
+        Workers,
+        Option(
+            "Split the tests over this many processes. `auto` takes as many as cores, memory and GPUs allow. A "
+            "project runs in one plain pytest process, unless this is set or its pytest options have `-n`. The "
+            "bundled suites default to `auto`.",
+            Flag("--workers", "N|auto", RUNNING_TESTS),
+            variable=True,
+            agent=True,
+            stored=Stored("invocation", convert=as_worker_count),
+            rerun=True,
+            sender=Sender.ALWAYS,
+        ),
+    ] = None
+    test_timeout: Annotated[
+        Seconds,
+        Option(
+            "The time limit of one test, in seconds.",
+            Flag("--test-timeout", "SECONDS", RUNNING_TESTS),
+            variable=True,
+            agent=True,
+            stored=Stored("invocation"),
+            rerun=True,
+            sender=Sender.ALWAYS,
+        ),
+    ] = DEFAULT_TEST_TIMEOUT
+    import_timeout: Annotated[
+        Seconds,
+        Option(
+            "The time limit for importing one module, in seconds. Default: `test-timeout`, and at least 30.",
+            variable=True,
+            agent=True,
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = Field(default_factory=default_import_timeout)
+    retries: Annotated[
+        int,
+        Field(ge=0, le=100),
+        Option(
+            "Run a red test again, up to this many times, in a fresh process.",
+            Flag("--retries", "N", RUN),
+            variable=True,
+            agent=True,
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = 0
+    hash_seed: Annotated[
+        int,
+        Field(ge=0, lt=2**32),
+        Option(
+            "The tests' `PYTHONHASHSEED`. Default: 0.",
+            Flag("--hash-seed", "N", RUN),
+            variable=True,
+            agent=True,
+            stored=Stored("invocation"),
+            rerun=True,
+            sender=Sender.ALWAYS,
+        ),
+    ] = 0
+    preload: Annotated[
+        bool | None,
+        Option(
+            "Import torch once, and fork the workers from that process. Default: on for the bundled suites, and off "
+            "for projects.",
+            variable=True,
+            agent=True,
+            stored=Stored("invocation"),
+            rerun=True,
+            sender=Sender.WITH_TRUST,
+        ),
+    ] = None
+    require_device_use: Annotated[
+        bool, Option("A GPU column in which no test allocated device memory is incomplete.", sender=Sender.WITH_TRUST)
+    ] = True
+    shm_size: Annotated[
+        str, Field(pattern=r"^\d+[kmg]$"), Option("The size of a container's `/dev/shm`.", variable=True)
+    ] = "8g"
+    nvidia_driver_dir: Annotated[
+        str,
+        Option(
+            "A folder with the NVIDIA driver's `lib64`, on the engine's machine, for use without the toolkit.",
+            variable=True,
+        ),
+    ] = ""
+    small_cpu_wheel: Annotated[
+        bool, Option("Let the cpu stack take a `+cpu` wheel where one is on offer.", variable=True)
+    ] = True
+    base_image: Annotated[str, Option("The image to build on, in place of the stack's own.", variable=True)] = ""
+    build_args: Annotated[dict[Variable, str], Option("Arguments for the image's build.")] = {}
+    slurm: Annotated[Slurm, Option("How the `slurm` runtime submits jobs.")] = Slurm()
 
 
-class StackTable(Settings):
-    extends: Name = ""
-    """The stack to start from. A new stack needs this or `vendor`."""
-    vendor: Name = ""
-    python: PythonVersion = ""
-    torch: VersionText = ""
-    index: str = ""
-    """A folder of the PyTorch index (`cu128`), `pypi`, or a URL."""
-    packages: list[RequirementText] | None = None
-    """What is locked beside torch, in place of the stack's own xformers pins."""
-    lock: str = ""
-    """A lock file to install as it is."""
-    image: str = ""
-    """A ready image that has torch, in place of a lock."""
-    source: list[GitSource] = []
+class StackTable(StackKeys):
+    """A `[stack.NAME]` table, which changes a stack or defines a new one."""
+
+    extends: Annotated[Name, Option("The stack to start from. A new stack needs this or `vendor`.")] = ""
+    vendor: Annotated[Name, Option("The vendor, whose own stack this one starts from.")] = ""
+    python: Annotated[PythonVersion, Option("The Python, such as `3.12`.")] = ""
+    torch: Annotated[VersionText, Option("The torch release.")] = ""
+    index: Annotated[str, Option("A folder of the PyTorch index, such as `cu128`, or `pypi`, or a URL.")] = ""
+    packages: Annotated[
+        list[RequirementText] | None, Option("What is locked beside torch, in place of the stack's own xformers pins.")
+    ] = None
+    lock: Annotated[LocalPath, Option("A lock file to install as it is.")] = ""
+    image: Annotated[str, Option("A ready image that has torch, in place of a lock.")] = ""
+    source: Annotated[list[GitSource], Option("Packages to build from git.")] = []
 
 
-class Config(Settings):
-    stacks: list[str] = []
-    suites: list[Name] = []
-    """Run these bundled suites in place of the project's own tests."""
-    include: list[ProjectPath] = []
-    """Ignored files to copy all the same."""
-    exclude: list[str] = []
-    """Files to leave out of the copy, as .gitignore patterns."""
-    out: str = "results"
-    on_missing: Literal["skip", "fail"] | None = None
-    known_failures: str = "known-failures.toml"
-    locks: str = "torchmatrix-locks"
-    index_url: str = ""
-    """A mirror of PyPI. Default: pip's or uv's setting."""
-    torch_index_url: str = "https://download.pytorch.org/whl"
-    apt_mirror: str = ""
-    ca_bundle: str = ""
-    """Default: SSL_CERT_FILE, or pip's `cert`."""
-    build_network: str = ""
-    registry: str = ""
-    """Where images are pulled from and pushed to, by their content tag."""
-    stack: dict[Name, StackTable] = {}
+class Config(StackKeys):
+    """`[tool.torchmatrix]` in pyproject.toml, or the whole of torchmatrix.toml."""
+
+    stacks: Annotated[
+        list[str],
+        Option(
+            "The stacks to use, such as `cpu`, `cuda`, `rocm`, `rocm-wsl`, `xpu` or your own. `cuda@2.11.0` picks a "
+            "release.",
+            Flag("", "STACK", TAKING_STACKS, Form.ARGUMENTS),
+            ignored_for_sent_source=True,
+        ),
+    ] = []
+    suites: Annotated[
+        list[Name],
+        Option(
+            "Run these bundled suites in place of the project's own tests.",
+            stored=Stored("selection"),
+            ignored_for_sent_source=True,
+        ),
+    ] = []
+    include: Annotated[
+        list[ProjectPath], Option("Ignored files to copy all the same.", ignored_for_sent_source=True)
+    ] = []
+    exclude: Annotated[
+        list[str], Option("Files to leave out of the copy, as `.gitignore` patterns.", ignored_for_sent_source=True)
+    ] = []
+    out: Annotated[
+        LocalPath,
+        Option(
+            "The folder for results and reports. `repro` defaults to a folder in it, named after the stack.",
+            Flag("--out", "DIR", ("run", "report", "repro")),
+            variable=True,
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = "results"
+    on_missing: Annotated[
+        Literal["skip", "fail"] | None,
+        Option(
+            "What to do about a stack with no device here. Default: `skip`, or `fail` when `CI` is set.",
+            Flag("--on-missing", "skip|fail", RUN),
+            variable=True,
+        ),
+    ] = None
+    known_failures: Annotated[
+        LocalPath, Option("The file that lists known failures.", ignored_for_sent_source=True)
+    ] = "known-failures.toml"
+    locks: Annotated[LocalPath, Option("The folder of the project's own locks.")] = "torchmatrix-locks"
+    index_url: Annotated[str, Option("A mirror of PyPI. Default: pip's or uv's setting.", variable=True)] = ""
+    torch_index_url: Annotated[str, Option("The PyTorch index, or a mirror of it.", variable=True)] = (
+        "https://download.pytorch.org/whl"
+    )
+    apt_mirror: Annotated[str, Option("A mirror of Debian's packages.", variable=True)] = ""
+    ca_bundle: Annotated[
+        LocalPath, Option("Your network's certificates. Default: `SSL_CERT_FILE`, or pip's `cert`.", variable=True)
+    ] = ""
+    build_network: Annotated[str, Option("The container network that builds use, such as `host`.", variable=True)] = ""
+    registry: Annotated[
+        str, Option("Where images are pulled from and pushed to, by their content tag.", variable=True)
+    ] = ""
+    stack: Annotated[
+        dict[Name, StackTable], Option("A table for each stack to change or define.", ignored_for_sent_source=True)
+    ] = {}
+
+
+class Options(Config):
+    """The value of every option, for one command or for one of its columns."""
+
+    releases: Annotated[
+        list[str],
+        Option("Take each stack at each of these releases.", Flag("--torch", "V[,V...]", TAKING_STACKS, Form.COMMAS)),
+    ] = []
+    project: Annotated[
+        Path | None,
+        Option(
+            "The project's folder. Default: this one.",
+            Flag("--project", "DIR", USING_A_PROJECT),
+            stored=Stored("invocation", convert=as_text),
+            rerun=True,
+        ),
+    ] = None
+    suite: Annotated[
+        list[str],
+        Option(
+            "Run bundled suites, without the project and what its config says about its own tests.",
+            Flag("--suite", "NAME[,NAME...]", TAKING_SUITES, Form.COMMAS, excludes="--project"),
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = []
+    config: Annotated[
+        Path | None,
+        Option(
+            "A config file from elsewhere.",
+            Flag("--config", "FILE", USING_A_PROJECT),
+            stored=Stored("invocation", convert=as_text),
+            rerun=True,
+        ),
+    ] = None
+    interpreter: Annotated[
+        str,
+        Option(
+            "The Python that `--runtime current` uses, or that `snapshot` describes. Default: torchmatrix's own.",
+            Flag("--interpreter", "PATH", (*USING_A_RUNTIME, "snapshot")),
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = ""
+    device: Annotated[
+        Literal["cpu"] | None,
+        Option(
+            "Try a vendor's stack with no GPU.",
+            Flag("--device", "cpu", USING_A_DEVICE),
+            stored=Stored("invocation", convert=as_text),
+            rerun=True,
+        ),
+    ] = None
+    full: Annotated[
+        bool,
+        Option(
+            "Run the full tier of the bundled suites.",
+            switch("--full", RUNNING_TESTS),
+            stored=Stored("selection"),
+            rerun=True,
+        ),
+    ] = False
+    cold: Annotated[
+        bool,
+        Option(
+            "Use no compile or build cache.", switch("--cold", RUN), agent=True, stored=Stored("invocation"), rerun=True
+        ),
+    ] = False
+    label: Annotated[str, Option("The column's id.", Flag("--label", "ID", RUN))] = ""
+    shard: Annotated[Shard, Option("Run the I-th of N parts of the tests.", Flag("--shard", "I/N", RUN))] = (1, 1)
+    durations: Annotated[str, Option("Earlier results, to balance the shards.", Flag("--durations", "PATH", RUN))] = ""
+    baseline: Annotated[
+        str, Option("Earlier results to compare with.", Flag("--baseline", "PATH", ("run", "report")))
+    ] = ""
+    only: Annotated[
+        list[str],
+        Option(
+            "Run just this of the collected tests. It may be repeated.",
+            Flag("--only", "TEST_ID", RUN, Form.REPEATED),
+            agent=True,
+            stored=Stored("selection"),
+        ),
+    ] = []
+    dry_run: Annotated[
+        bool, Option("Only show what would be done.", switch("--dry-run", ("run", "repro", "clean")))
+    ] = False
+    as_json: Annotated[bool, Option("Print JSON, for scripts.", switch("--json", ("repro", "bisect", "list")))] = False
+    typed_pytest_args: Annotated[
+        list[str],
+        Option(
+            "Everything after `--` goes to pytest.",
+            Flag("", "PYTEST_ARGS", RUNNING_TESTS, Form.AFTER_DASHES),
+            stored=Stored("selection", key="pytest_args", masked=True),
+            rerun=True,
+        ),
+    ] = []
+
+    # report
+    results: Annotated[
+        list[str],
+        Option(
+            "A results folder, a folder of those, or a JUnit file.",
+            Flag("", "[LABEL=]PATH", ("report",), Form.ARGUMENTS, required=True),
+        ),
+    ] = []
+    expect: Annotated[
+        list[str], Option("The columns that must be there.", Flag("--expect", "ID,...", ("report",), Form.COMMAS))
+    ] = []
+
+    # repro, pack and snapshot
+    sent: Annotated[
+        str,
+        Option(
+            "A paste, a pack or a column's folder. `-` is standard input.",
+            Flag("", "FILE|FOLDER|-", REPRO, Form.ARGUMENT),
+        ),
+    ] = ""
+    trust: Annotated[
+        bool,
+        Option(
+            "Allow the sender's URLs, images and test code, and running outside a container.", switch("--trust", REPRO)
+        ),
+    ] = False
+    other_python: Annotated[str, Option("Another Python than the sender's.", Flag("--python", "3.X", REPRO))] = ""
+    stack_name: Annotated[str, Option("The new stack's name.", Flag("--name", "NAME", REPRO))] = ""
+    column_folder: Annotated[
+        Path,
+        Option("A column's folder, such as `results/columns/cuda`.", Flag("", "FOLDER", ("pack",), Form.ARGUMENT)),
+    ] = Path()
+    with_source: Annotated[bool, Option("Enclose the project's files.", switch("--with-source", ("pack",)))] = False
+    out_file: Annotated[
+        Path | None,
+        Option(
+            "The file to write. `pack` defaults to `ID.torchmatrix.zip`, and `snapshot` to standard output.",
+            Flag("--out", "FILE", ("pack", "snapshot")),
+        ),
+    ] = None
+
+    # bisect
+    searched_stack: Annotated[
+        str, Option("The stack whose torch version is varied.", Flag("", "STACK", BISECT, Form.ARGUMENT))
+    ] = ""
+    good: Annotated[
+        str,
+        Option(
+            "A version that passes. It is the newer one when you look for a fix.",
+            Flag("--good", "V", BISECT, required=True),
+        ),
+    ] = ""
+    bad: Annotated[str, Option("A version that fails.", Flag("--bad", "V", BISECT, required=True))] = ""
+    script: Annotated[
+        Path | None,
+        Option(
+            "A Python script to try in place of tests. It exits 0 when good, and 125 when it cannot tell.",
+            Flag("--script", "FILE", BISECT),
+        ),
+    ] = None
+    repeat: Annotated[
+        int, Field(ge=1), Option("For a flaky test: good means N passes.", Flag("--repeat", "N", BISECT))
+    ] = 1
+    restart: Annotated[bool, Option("Forget the steps of an earlier search.", switch("--restart", BISECT))] = False
+
+    # build and shell
+    push: Annotated[bool, Option("Push each image to the configured registry.", switch("--push", ("build",)))] = False
+    no_check: Annotated[bool, Option("Only build.", switch("--no-check", ("build",)))] = False
+    shell_command: Annotated[
+        list[str],
+        Option("What follows `--` runs in place of a shell.", Flag("", "COMMAND", ("shell",), Form.AFTER_DASHES)),
+    ] = []
+
+
+Settings = Options
+
+
+def agent_options(options: Options) -> dict[str, Any]:
+    """Return the options that reach the agent, as JSON values by field name."""
+    names = {declared.name for declared in declared_in(Options) if declared.option.agent}
+    return options.model_dump(mode="json", include=names)
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win. Tables merge key by key, and lists are replaced."""
+    """Merge layers so that later ones win. Tables merge key by key, and lists are replaced."""
     result: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
-            result[key] = merged(result.get(key, {}), value) if isinstance(value, dict) else value
+            if isinstance(value, dict):
+                result[key] = merged(result.get(key, {}), value)
+            else:
+                result[key] = value
     return result

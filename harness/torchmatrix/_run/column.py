@@ -18,10 +18,11 @@ from torchmatrix._base.processes import holding, interrupts
 from torchmatrix._base.text import without_credentials
 from torchmatrix._protocol.scrub import Scrubber
 from torchmatrix._results.storage import known
-from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord, Invocation, Selection
+from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord
 from torchmatrix._results.storage.writer import ColumnWriter
 from torchmatrix._run import environment, jobs
 from torchmatrix._run.environment import Contents
+from torchmatrix._run.invocation import invocation_of, selection_of
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
@@ -31,42 +32,22 @@ from torchmatrix._stacks.lockfile import Lock
 
 def shards(plan: ColumnPlan, workspace: Workspace) -> list[tuple[int, int]]:
     count = plan.stack.settings.slurm.shards if plan.runtime.name == "slurm" else 1
-    if count > 1 and workspace.request.shard == (1, 1):
+    if count > 1 and plan.options.shard == (1, 1):
         return [(index, count) for index in range(1, count + 1)]
-    return [workspace.request.shard]
+    return [plan.options.shard]
 
 
 def _new_record(plan: ColumnPlan, workspace: Workspace, shard: tuple[int, int]) -> ColumnRecord:
-    request, values, settings = workspace.request, workspace.config.values, plan.stack.settings
     scrubber = Scrubber(jobs.secrets(plan.stack).values())
     return ColumnRecord(
         torchmatrix=__version__,
         id=plan.id,
-        required=(values.on_missing or ("fail" if os.environ.get("CI") else "skip")) == "fail",
-        require_device_use=settings.require_device_use,
+        required=(plan.options.on_missing or ("fail" if os.environ.get("CI") else "skip")) == "fail",
+        require_device_use=plan.options.require_device_use,
         facts={"vendor": plan.stack.vendor.name, "runtime": plan.runtime.name},
         source=workspace.project.digest,
-        selection=Selection(
-            suites=list(workspace.project.suites),
-            full=request.full,
-            pytest_args=scrubber.data(list(request.pytest_args)),
-            configured_args=[] if request.suites else values.pytest_args,
-            only=list(request.only),
-        ),
-        invocation=Invocation(
-            stack=plan.reference,
-            runtime=plan.runtime.name,
-            host=without_credentials(plan.host),
-            interpreter=request.interpreter or "",
-            project="" if workspace.project.suites else str(request.project or ""),
-            config=str(request.config_file or ""),
-            out=os.path.relpath(out) if (out := workspace.config.path("out")).is_relative_to(Path.cwd()) else str(out),
-            device="cpu" if request.on_cpu else "",
-            hash_seed=settings.hash_seed,
-            test_timeout=settings.test_timeout,
-            workers=settings.workers,
-            env=scrubber.data(settings.env),
-        ),
+        selection=selection_of(workspace, scrubber.hide),
+        invocation=invocation_of(plan, workspace, scrubber.hide),
         shard=shard,
         started=datetime.now(UTC).isoformat(),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import digest
+from torchmatrix._options.values import as_worker_count
 from torchmatrix._project.version import version_variables
 from torchmatrix._protocol.job import Job
 from torchmatrix._run.environment import Contents
@@ -14,11 +15,9 @@ from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._stacks.model import Stack
 
-_SHORTEST_IMPORT_LIMIT = 30.0
-
 
 def check_pytest_args(workspace: Workspace) -> None:
-    for argument in workspace.request.pytest_args:
+    for argument in workspace.options.typed_pytest_args:
         if re.fullmatch(r"-n(\d*|auto|logical)|--numprocesses(=.*)?", argument):
             raise UsageError(
                 f"`{argument}` is not for pytest here, since torchmatrix starts the workers. Use --workers N."
@@ -28,7 +27,7 @@ def check_pytest_args(workspace: Workspace) -> None:
 def pytest_args(stack: Stack, workspace: Workspace) -> list[str]:
     project = workspace.project
     found = ["-o", f"testpaths={' '.join(project.suites)}"] if project.suites else []
-    for argument in (*stack.settings.pytest_args, *workspace.request.pytest_args):
+    for argument in (*stack.settings.pytest_args, *workspace.options.typed_pytest_args):
         # The tests run in a copy, so a path into the original becomes a relative one.
         relative = argument.removeprefix(f"{project.root}/")
         found.append(relative.removeprefix("suites/") if project.suites else relative)
@@ -50,14 +49,14 @@ def _env(plan: ColumnPlan, workspace: Workspace, contents: Contents) -> dict[str
     why_absent = stack.no_xformers if contents.recipe.chosen else "xformers is not installed in this environment"
     return {
         "TORCHMATRIX_STACK": plan.reference,
-        "TORCHMATRIX_FULL": "1" * workspace.request.full,
+        "TORCHMATRIX_FULL": "1" * plan.options.full,
         "TORCHMATRIX_NO_XFORMERS": why_absent,
         **env,
     }
 
 
 def make(plan: ColumnPlan, workspace: Workspace, contents: Contents, durations: Mapping[str, float]) -> Job:
-    stack, settings, request = plan.stack, plan.stack.settings, workspace.request
+    stack, settings = plan.stack, plan.options
     chosen, layer = contents.recipe.chosen, contents.recipe.layer
     wheels = {**(chosen.lock.versions if chosen else {}), **{pin.name: pin.version for pin in layer.pins}}
     from_git = {source.name for source in stack.sources}
@@ -80,8 +79,8 @@ def make(plan: ColumnPlan, workspace: Workspace, contents: Contents, durations: 
         secrets=list(settings.pass_env),
         cache_key=identity,
         caches=settings.caches,
-        cold=request.cold,
-        preload=settings.preload and stack.vendor.forks,
+        cold=settings.cold,
+        preload=settings.preload is not False and stack.vendor.forks,
         build_key=digest(identity or stack.image, layer.digest, workspace.project.build_digest, build_env, settings.env)
         if installs
         else "",
@@ -90,11 +89,11 @@ def make(plan: ColumnPlan, workspace: Workspace, contents: Contents, durations: 
         setup=settings.setup,
         artifacts=settings.artifacts,
         pytest_args=pytest_args(stack, workspace),
-        workers=settings.workers,
+        workers=as_worker_count(settings.workers),
         test_timeout=settings.test_timeout,
-        import_timeout=settings.import_timeout or max(settings.test_timeout, _SHORTEST_IMPORT_LIMIT),
+        import_timeout=settings.import_timeout,
         retries=settings.retries,
         hash_seed=settings.hash_seed,
         durations=dict(durations),
-        only=list(request.only),
+        only=list(settings.only),
     )

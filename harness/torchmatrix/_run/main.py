@@ -74,7 +74,7 @@ def _history(workspace: Workspace, plan: ColumnPlan) -> dict[str, float]:
 def execute(workspace: Workspace, plans: Sequence[ColumnPlan], display: Display) -> Outcome:
     """Runs the columns and stores them. Machines work at the same time, and each does one column after another."""
     out = workspace.config.path("out")
-    timings = _earlier(workspace.request.durations, "--durations") or []
+    timings = _earlier(workspace.options.durations, "--durations") or []
     workspace.known_failures, workspace.needs, workspace.project.digest  # noqa: B018 - bad input fails before any change
     if out.resolve() == workspace.project.root:
         raise UsageError("the results cannot go into the project's top folder. Name a folder in it with --out.")
@@ -115,7 +115,7 @@ def execute(workspace: Workspace, plans: Sequence[ColumnPlan], display: Display)
 def run(workspace: Workspace) -> Outcome:
     jobs.check_pytest_args(workspace)
     out = workspace.config.path("out")
-    baseline = _earlier(workspace.request.baseline, "--baseline")  # read first: it may be the folder that we replace
+    baseline = _earlier(workspace.options.baseline, "--baseline")  # read first: it may be the folder that we replace
     plans = plan_columns(workspace)
     with interrupts.deferred():
         with ci.inert_output(), Display().shown() as display:
@@ -138,7 +138,7 @@ def _last_lines(log: Path) -> Iterator[str]:
 
 
 def _shard_note(workspace: Workspace, outcome: Outcome) -> str:
-    index, count = workspace.request.shard
+    index, count = workspace.options.shard
     verdict = "passed" if outcome.status == Exit.OK else "did not pass"
     return f"Shard {index}/{count} {verdict}. The column is whole once every shard is merged." if count > 1 else ""
 

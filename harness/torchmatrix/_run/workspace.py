@@ -1,81 +1,121 @@
 """What was asked for, and the config, project and runtimes that follow from it."""
 
 import functools
+import itertools
+import os
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import bundled
-from torchmatrix._options.load import load
-from torchmatrix._options.model import Settings
+from torchmatrix._options.declaration import key_of
+from torchmatrix._options.load import LoadedConfig, load, read_flags
+from torchmatrix._options.model import Options
 from torchmatrix._project import files, requirements
 from torchmatrix._project.files import Project
 from torchmatrix._project.requirements import Needs
 from torchmatrix._results.storage import known
 from torchmatrix._results.storage.known import KnownFailure
-from torchmatrix._runtimes.choice import Runtimes
 from torchmatrix._stacks.sources import Sources
 
-# What a project's config says about its own tests, and so not about the bundled suites.
-_PROJECT_KEYS = ("pytest_args", "extras", "groups", "deps", "setup", "artifacts")
-
-
-@dataclass(frozen=True)
-class Request:
-    stacks: Sequence[str] = ()
-    releases: Sequence[str] = ()
-    project: Path | None = None
-    suites: Sequence[str] = ()
-    config_file: Path | None = None
-    flags: Mapping[str, Any] = field(default_factory=dict)  # config keys
-    interpreter: str | None = None
-    on_cpu: bool = False
-    label: str = ""
-    full: bool = False
-    cold: bool = False
-    shard: tuple[int, int] = (1, 1)
-    durations: str = ""
-    baseline: str = ""
-    only: Sequence[str] = ()
-    pytest_args: Sequence[str] = ()
-    use_known_failures: bool = True
+if TYPE_CHECKING:
+    from torchmatrix._runtimes.choice import Runtimes
 
 
 class Workspace:
-    def __init__(self, request: Request, uv_cache: str = "") -> None:
-        if request.project and not request.project.is_dir():
-            raise UsageError(f"--project {request.project} is not a folder.")
-        self.request = request
-        self.folder = (request.project or Path.cwd()).resolve()
-        self.config = load(self.folder, request.config_file, request.flags)
-        self.sources = replace(Sources.from_config(self.config), uv_cache=uv_cache)
-        self.runtimes = Runtimes(self.config, self.sources, request.interpreter)
+    """Each part is read when it is first used, so a command neither waits for nor fails on what it does not need."""
+
+    def __init__(self, flags: Mapping[str, Any]) -> None:
+        self.flags = flags  # by the option's key
+        self.typed = read_flags(flags)  # what the flags say by themselves
+        if self.typed.project and not self.typed.project.is_dir():
+            raise UsageError(f"--project {self.typed.project} is not a folder.")
+        self.folder = (self.typed.project or Path.cwd()).resolve()
+        self.uv_cache = ""  # empty: uv's own
+        self._warnings: set[str] = set()
+
+    def with_flags(self, **changes: Any) -> "Workspace":
+        """Return a new workspace, as if these options, given by field name, had been typed too."""
+        flags = dict(self.flags)
+        for name, value in changes.items():
+            flags[key_of(name)] = value
+        changed = Workspace(flags)
+        changed._warnings = self._warnings
+        return changed
+
+    def warn(self, text: str) -> None:
+        """Print a warning, unless this command has printed it before."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            print(f"warning: {text}", file=sys.stderr)
+
+    @functools.cached_property
+    def config(self) -> LoadedConfig:
+        config = load(self.folder, self.typed.config, self.flags)
+        for text in config.warnings:
+            self.warn(text)
+        return config
+
+    @functools.cached_property
+    def options(self) -> Options:
+        """The options that all columns share. A column's own are in its plan."""
+        return self.config.settings([])
+
+    @functools.cached_property
+    def sources(self) -> Sources:
+        return replace(Sources.from_config(self.config), uv_cache=self.uv_cache)
+
+    @functools.cached_property
+    def runtimes(self) -> "Runtimes":
+        from torchmatrix._runtimes.choice import Runtimes  # late, since the docker SDK is slow to import
+
+        return Runtimes(self.config, self.sources, self.options.interpreter or None)
 
     @functools.cached_property
     def project(self) -> Project:
-        request, values = self.request, self.config.values
-        if request.suites or values.suites:
-            return files.bundled_suites(request.suites or values.suites)
-        if request.project or values.pytest_args or files.looks_like_project(self.folder):
+        suites = self.options.suite or self.options.suites
+        if not suites and self._has_own_tests():
             return files.from_folder(self.folder, self.config)
-        return files.bundled_suites([])
+        return files.bundled_suites(suites)
+
+    def _has_own_tests(self) -> bool:
+        options = self.options
+        if options.project or options.pytest_args or files.looks_like_project(self.folder):
+            return True
+        argument_lists = [options.typed_pytest_args]
+        for table in options.stack.values():
+            argument_lists.append(table.pytest_args)
+        return any(_names_tests_in(self.folder, arguments) for arguments in argument_lists)
 
     @functools.cached_property
     def needs(self) -> Needs:
-        return Needs() if self.project.suites else requirements.read(self.folder)
+        if self.project.suites:
+            return Needs()
+        return requirements.read(self.folder)
 
     @functools.cached_property
     def known_failures(self) -> list[KnownFailure]:
-        if not self.request.use_known_failures:
-            return []
-        own = self.config.path("known-failures")
-        paths = [own] if own.exists() or "known_failures" in self.config.values.model_fields_set else []
-        paths += [bundled("suites") / "known-failures.toml"] if self.project.suites else []
-        return [entry for path in paths for entry in known.read(path)]
+        entries = []
+        own_file = self.config.path("known-failures")
+        if own_file.exists() or "known_failures" in self.options.model_fields_set:
+            entries += known.read(own_file)
+        if self.project.suites:
+            entries += known.read(bundled("suites") / "known-failures.toml")
+        return entries
 
 
-def for_bundled_suites(settings: Settings) -> Settings:
-    defaults = Settings()
-    return settings.model_copy(update={key: getattr(defaults, key) for key in _PROJECT_KEYS})
+def _names_tests_in(folder: Path, pytest_args: Sequence[str]) -> bool:
+    """Say whether one of pytest's arguments is a path in `folder`, and not one of the bundled suites."""
+    for previous, argument in itertools.pairwise(["", *pytest_args]):
+        if not argument or previous in ("-k", "-m"):
+            continue
+        path = Path(os.path.normpath(folder / argument.partition("::")[0]))
+        if not os.path.exists(path) or not path.is_relative_to(folder) or path.is_relative_to(bundled("suites")):
+            continue
+        # After an option it may be that option's value, such as the file of --junitxml.
+        if not previous.startswith("-") or path.suffix == ".py" or any(path.rglob("*.py")):
+            return True
+    return False

@@ -4,8 +4,6 @@ import json
 import math
 import re
 import shlex
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
@@ -16,6 +14,7 @@ from torchmatrix._base.processes import holding, interrupts
 from torchmatrix._base.text import first_line, plural, read_text
 from torchmatrix._commands.bisect import search, versions
 from torchmatrix._commands.bisect.steps import Step, Steps, is_same_failure
+from torchmatrix._options.model import Options
 from torchmatrix._report import terminal
 from torchmatrix._report.markdown import code_block
 from torchmatrix._results.analysis import causes
@@ -23,19 +22,9 @@ from torchmatrix._results.analysis.baseline import package_changes
 from torchmatrix._run import jobs
 from torchmatrix._run.plan import plan_columns
 from torchmatrix._run.progress import Display
-from torchmatrix._run.workspace import Request, Workspace
+from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.ownership import remove_tree
 from torchmatrix._stacks.catalog import parse_release
-
-
-@dataclass(frozen=True)
-class Options:
-    good: str
-    bad: str
-    script: Path | None = None
-    repeat: int = 1
-    restart: bool = False
-    as_json: bool = False
 
 
 def _confirm(steps: Steps, good: str, bad: str, display: Display) -> dict[str, str]:
@@ -110,7 +99,7 @@ def _find(steps: Steps, ordered: list[str], display: Display) -> dict[str, Any]:
     }
 
 
-def _bug_report(found: dict[str, Any], request: Request, script: str | None) -> str:
+def _bug_report(found: dict[str, Any], options: Options, script: str | None) -> str:
     good, bad = found["good"], found["bad"]
     lines = [
         f"Works in torch {good}, and fails in {bad}."
@@ -123,7 +112,7 @@ def _bug_report(found: dict[str, Any], request: Request, script: str | None) -> 
     lines += [f"Commits: {found['commits']}"] if found["commits"] else []
     lines += [
         "\nTo reproduce:",
-        code_block(script.rstrip() if script else shlex.join(["pytest", *request.pytest_args])),
+        code_block(script.rstrip() if script else shlex.join(["pytest", *options.typed_pytest_args])),
     ]
     lines += [f"On {bad}:", code_block("\n".join(message[:1000] for message in list(found["failures"].values())[:3]))]
     changes = [f"{name}: {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in found["packages"].items()]
@@ -131,15 +120,16 @@ def _bug_report(found: dict[str, Any], request: Request, script: str | None) -> 
     return "\n".join([*lines, "; ".join(f"{key}: {value}" for key, value in found["environment"].items() if value)])
 
 
-def bisect(request: Request, options: Options) -> Exit:
-    (name,) = request.stacks
+def bisect(workspace: Workspace) -> Exit:
+    options = workspace.options
+    name = options.searched_stack
     good, bad = parse_release(options.good), parse_release(options.bad)
     if "@" in name or good.public == bad.public:
         raise UsageError("name the stack without a release, and give two different versions as --good and --bad.")
-    if bool(options.script) == bool(request.pytest_args or request.suites):
+    if bool(options.script) == bool(options.typed_pytest_args or options.suite):
         raise UsageError("say what to try: either --script FILE, or pytest arguments after `--`.")
     script = read_text(options.script) if options.script else None
-    workspace = Workspace(request)
+    workspace = workspace.with_flags(stacks=[name])
     jobs.check_pytest_args(workspace)
     plan = plan_columns(workspace)[0]
     if plan.no_device or plan.unreachable:
@@ -147,15 +137,13 @@ def bisect(request: Request, options: Options) -> Exit:
     if (target := plan.runtime.target(plan.stack)) is None:
         raise UsageError("`bisect` installs versions, and `--runtime current` installs nothing. Use docker or venv.")
     ordered = versions.between(name, good, bad, target.platform, workspace)
-    source = workspace.project.digest if request.project or script is None else ""
-    folder = cache_folder("bisect") / digest(
-        request, good, bad, script, source, options.repeat, workspace.config.values
-    )
+    source = workspace.project.digest if options.project or script is None else ""
+    folder = cache_folder("bisect") / digest(script, source, options.model_dump(exclude={"restart", "as_json"}))
     with interrupts.deferred(), holding(folder.with_suffix(".lock")), Display().shown() as display:
         if options.restart:
             remove_tree(folder)
         folder.mkdir(exist_ok=True)
-        steps = Steps(request, script.encode() if script is not None else None, options.repeat, folder, display)
+        steps = Steps(workspace, script.encode() if script is not None else None, options.repeat, folder, display)
         display.say(
             f"{plural(len(ordered), 'version')} from {good} to {bad}"
             + (f"; resuming after {plural(len(steps.done), 'step')}" if steps.done else "")
@@ -166,7 +154,7 @@ def bisect(request: Request, options: Options) -> Exit:
             remove_tree(folder)  # ends that proved wrong must be tried afresh
             raise
         remove_tree(folder)
-    found["report"] = _bug_report(found, request, script)
+    found["report"] = _bug_report(found, options, script)
     if options.as_json:
         print(json.dumps(found, indent=1))
     else:

@@ -19,7 +19,7 @@ from torchmatrix._results.model import Column
 from torchmatrix._run import main as runner
 from torchmatrix._run.plan import plan_columns
 from torchmatrix._run.progress import Display
-from torchmatrix._run.workspace import Request, Workspace
+from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.ownership import remove_tree
 
 _SCRIPT_FOLDER = "torchmatrix_bisect"
@@ -50,7 +50,7 @@ def is_same_failure(first: str, second: str) -> bool:
 
 
 class Steps:
-    def __init__(self, request: Request, script: bytes | None, repeat: int, folder: Path, display: Display) -> None:
+    def __init__(self, request: Workspace, script: bytes | None, repeat: int, folder: Path, display: Display) -> None:
         self._request, self._script, self._repeat, self._folder, self._display = (
             request,
             script,
@@ -63,23 +63,23 @@ class Steps:
         self.done: dict[str, Step] = {version: Step(**fields) for version, fields in stored.items()}
 
     def _workspace(self, version: str, only: list[str]) -> Workspace:
-        flags = {**self._request.flags, "out": str(self._folder / "results"), "on-missing": "fail", "retries": 0}
-        request = replace(
-            self._request, releases=[version], flags=flags, only=only, cold=True, use_known_failures=False
+        workspace = self._request.with_flags(
+            releases=[version], out=str(self._folder / "results"), on_missing="fail", retries=0, only=only, cold=True
         )
         if self._script is not None:
-            flags |= {"pytest-args": [], "preload": False, "require-device-use": False, "workers": 1}
-            request = replace(
-                request, pytest_args=["-c", f"{_SCRIPT_FOLDER}/pytest.ini", f"{_SCRIPT_FOLDER}/script_test.py"]
+            arguments = ["-c", f"{_SCRIPT_FOLDER}/pytest.ini", f"{_SCRIPT_FOLDER}/script_test.py"]
+            workspace = workspace.with_flags(
+                pytest_args=[], preload=False, require_device_use=False, workers=1, typed_pytest_args=arguments
             )
-        workspace = Workspace(request, uv_cache=str(cache_folder("bisect", "downloads")))
+        workspace.known_failures = []
+        workspace.uv_cache = str(cache_folder("bisect", "downloads"))
         if self._script is not None:
             added: Mapping[str, Path | bytes] = {
                 f"{_SCRIPT_FOLDER}/pytest.ini": b"[pytest]\n",
                 f"{_SCRIPT_FOLDER}/script_test.py": Path(__file__).with_name("script_test.py"),
                 f"{_SCRIPT_FOLDER}/user_script.py": self._script,
             }
-            if not request.project:
+            if not workspace.options.project:
                 workspace.project, workspace.needs = Project(self._folder, []), Needs()
             workspace.project = replace(workspace.project, added=added)
         return workspace

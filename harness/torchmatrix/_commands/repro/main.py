@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from torchmatrix._commands.repro import bundle, pinning, saving, sent
 from torchmatrix._commands.repro.paste import INDEX_BUILD
 from torchmatrix._commands.repro.proposal import EXACT, GUESSED, Proposal, propose
 from torchmatrix._commands.repro.sent import Sent
-from torchmatrix._options.model import Config
+from torchmatrix._options.model import Options
 from torchmatrix._project import files
 from torchmatrix._protocol.outcome import RED
 from torchmatrix._report import terminal
@@ -29,7 +29,7 @@ from torchmatrix._run import environment
 from torchmatrix._run import main as runner
 from torchmatrix._run.plan import plan_columns
 from torchmatrix._run.progress import Commentary, Display
-from torchmatrix._run.workspace import Request, Workspace
+from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.local import CurrentRuntime
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock
@@ -38,16 +38,6 @@ from torchmatrix._vendors.machine import local_machine
 from torchmatrix._vendors.model import Hardware, NoDeviceError, Wheel
 
 _WHOLE_LISTS = ("column", "snapshot", "pip_freeze", "pip_list", "uv_pip_list")
-
-
-@dataclass(frozen=True)
-class Options:
-    source: str
-    dry_run: bool = False
-    as_json: bool = False
-    trust: bool = False
-    name: str = ""
-    python: str = ""
 
 
 def _own_hardware(vendor: str) -> Hardware:
@@ -78,12 +68,12 @@ def _proposal(received: Sent, options: Options, hardware: Hardware) -> Proposal:
     else:
         archs = sorted({gpu.arch for gpu in hardware.gpus if gpu.arch})
         proposal = propose(received.environment, archs=archs, trust=options.trust, today=date.today())
-    if options.python and options.python != proposal.table.get("python"):
-        proposal.table["python"] = options.python
+    if options.other_python and options.other_python != proposal.table.get("python"):
+        proposal.table["python"] = options.other_python
         proposal.say(
             "python",
             GUESSED,
-            f"{options.python}, as --python asks; theirs is {received.environment.python or 'unknown'}",
+            f"{options.other_python}, as --python asks; theirs is {received.environment.python or 'unknown'}",
         )
     if received.record:
         settings = received.record.invocation
@@ -120,11 +110,10 @@ def _describe(report: dict[str, Any], proposal: Proposal) -> str:
     return "\n".join(lines)
 
 
-def _build(name: str, proposal: Proposal, received: Sent, request: Request, trust: bool) -> dict[str, str]:
+def _build(name: str, proposal: Proposal, received: Sent, request: Workspace, trust: bool) -> dict[str, str]:
     """Saves the stack, builds it, and returns what is installed in it."""
-    request = replace(request, stacks=[name], suites=["environment"], on_cpu=True)
-    workspace = Workspace(request)
-    values = Config.model_validate({**workspace.config.values.given(), "stack": {name: proposal.table}})
+    workspace = request.with_flags(stacks=[name], suite=["environment"], device="cpu")
+    values = Options.model_validate({**workspace.config.values.given(), "stack": {name: proposal.table}})
     stack = catalog.get(name, replace(workspace.config, values=values))
     runtime = workspace.runtimes.choose(stack, next(iter(request.flags.get("host", [])), ""))
     if runtime.name == "current":
@@ -140,7 +129,7 @@ def _build(name: str, proposal: Proposal, received: Sent, request: Request, trus
             progress.step("resolving the sender's versions")
             lock = pinning.lock_for(proposal, stack, target, workspace.config, workspace.sources, progress.log)
         saving.save(name, proposal.table, lock)
-        workspace = Workspace(request)
+        workspace = workspace.with_flags()
         return environment.installed_packages(plan_columns(workspace)[0], workspace, progress)
 
 
@@ -154,30 +143,29 @@ def _differences(received: Sent, installed: dict[str, str]) -> dict[str, tuple[s
     }
 
 
-def _rerun_request(name: str, received: Sent, request: Request, workspace: Workspace, trust: bool) -> Request | str:
+def _rerun_request(name: str, received: Sent, workspace: Workspace, trust: bool) -> Workspace | str:
     """The run that repeats the failures, or why there is none."""
     assert received.record is not None
     selection = received.record.selection
     # pytest's options can load code and delete folders, so without trust only the failed tests' paths are passed.
     paths = list(dict.fromkeys(test.partition("::")[0] for test in received.failed))
-    out = request.flags.get("out") or str(workspace.config.path("out") / name)
-    rerun = replace(
-        request,
+    out = workspace.flags.get("out") or str(workspace.config.path("out") / name)
+    rerun = workspace.with_flags(
         stacks=[name],
         only=received.failed,
         full=selection.full,
         cold=True,
-        on_cpu=request.on_cpu or received.record.invocation.device == "cpu",
-        pytest_args=selection.pytest_args if trust else paths,
-        flags={**request.flags, "out": out},
+        device="cpu" if received.record.invocation.device == "cpu" else workspace.options.device,
+        typed_pytest_args=selection.pytest_args if trust else paths,
+        out=out,
     )
     if selection.suites:
-        return replace(rerun, suites=selection.suites, project=None)
-    if request.project:
+        return rerun.with_flags(suite=selection.suites, project=None)
+    if workspace.options.project:
         return rerun
     if received.source and trust:
         project, config = saving.adopt_source(received.source, saved_stacks_folder() / name, workspace.config)
-        return replace(rerun, project=project, config_file=config)
+        return rerun.with_flags(project=project, config=config)
     if files.looks_like_project(workspace.folder) and workspace.project.digest == received.record.source:
         return rerun
     return (
@@ -187,9 +175,9 @@ def _rerun_request(name: str, received: Sent, request: Request, workspace: Works
     )
 
 
-def _rerun(request: Request, received: Sent) -> tuple[int, list[str]]:
+def _rerun(request: Workspace, received: Sent) -> tuple[int, list[str]]:
     with contextlib.redirect_stdout(sys.stderr):
-        outcome = runner.run(Workspace(request))
+        outcome = runner.run(request)
     results = {
         test: result
         for columns in outcome.columns.values()
@@ -199,14 +187,15 @@ def _rerun(request: Request, received: Sent) -> tuple[int, list[str]]:
     return outcome.status, [test for test in received.failed if test in results and results[test].outcome in RED]
 
 
-def repro(request: Request, options: Options) -> int:
-    screen, workspace, status = terminal.console(stderr=options.as_json), Workspace(request), int(Exit.OK)
+def repro(request: Workspace) -> int:
+    options = request.options
+    screen, workspace, status = terminal.console(stderr=options.as_json), request, int(Exit.OK)
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
-        received = sent.read(options.source, Path(scratch))
+        received = sent.read(options.sent, Path(scratch))
         hardware = _own_hardware(received.environment.vendor)
         proposal, report = _proposal(received, options, hardware), _reading(received, hardware)
         identity = digest(proposal.table, proposal.pins, received.lock and received.lock.digest)[:6]
-        name = options.name or f"{'repro' if proposal.is_same_torch else 'nearest'}-{proposal.vendor}-{identity}"
+        name = options.stack_name or f"{'repro' if proposal.is_same_torch else 'nearest'}-{proposal.vendor}-{identity}"
         saving.check_name(name, workspace.config)
         try:
             installed = None if options.dry_run else _build(name, proposal, received, request, options.trust)
@@ -228,7 +217,7 @@ def repro(request: Request, options: Options) -> int:
             ]
             terminal.say(screen, "\n  ".join(["\nUse it with:", *report["commands"]]))
             if received.failed:
-                rerun = _rerun_request(name, received, request, workspace, options.trust)
+                rerun = _rerun_request(name, received, workspace, options.trust)
                 if isinstance(rerun, str):
                     terminal.say(screen, f"\nTheir {plural(len(received.failed), 'failed test')} did not run: {rerun}.")
                 else:
@@ -248,11 +237,12 @@ def repro(request: Request, options: Options) -> int:
     return status
 
 
-def pack(request: Request, path: Path, file: Path | None, *, with_source: bool) -> Exit:
+def pack(workspace: Workspace) -> Exit:
+    path, file, with_source = workspace.typed.column_folder, workspace.typed.out_file, workspace.typed.with_source
     column = bundle.one_column(path)
     record, project = folder.read_record(column), None
     if with_source and not record.selection.suites:
-        project = Workspace(request).project
+        project = workspace.project
         if project.digest != record.source:
             print(f"warning: {project.root} has changed since this column ran.", file=sys.stderr)
     file = file or Path(f"{column.resolve().name}.torchmatrix.zip")
@@ -263,7 +253,8 @@ def pack(request: Request, path: Path, file: Path | None, *, with_source: bool) 
     return Exit.OK
 
 
-def snapshot(interpreter: str | None, file: Path | None) -> Exit:
+def snapshot(workspace: Workspace) -> Exit:
+    interpreter, file = workspace.typed.interpreter or None, workspace.typed.out_file
     python = CurrentRuntime(interpreter).python
     script = Path(__file__).with_name("snapshot_script.py").read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as elsewhere:  # a torch checkout in the working folder would be imported

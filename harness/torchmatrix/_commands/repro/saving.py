@@ -10,8 +10,10 @@ import tomli_w
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import saved_stacks_folder, write_text
+from torchmatrix._options.declaration import key_of
 from torchmatrix._options.load import LoadedConfig, load, validate
-from torchmatrix._options.model import NAME_PATTERN, StackTable
+from torchmatrix._options.model import Config, StackTable
+from torchmatrix._options.values import NAME_PATTERN
 from torchmatrix._runtimes.ownership import remove_tree
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock
@@ -56,6 +58,7 @@ def adopt_source(source: Path, folder: Path, own: LoadedConfig) -> tuple[Path, P
     remove_tree(project)
     shutil.copytree(source, project, symlinks=True)
     theirs = {key: value for key, value in load(project).values.given().items() if key in _SENDERS_KEYS}
-    ours = {key: value for key, value in own.values.given().items() if key not in _NOT_CARRIED}
+    keys = {key_of(name) for name in Config.model_fields}
+    ours = {key: value for key, value in own.values.given().items() if key in keys and key not in _NOT_CARRIED}
     write_text(config, tomli_w.dumps({**ours, **theirs}))
     return project, config

@@ -1,30 +1,97 @@
 """The command that runs one of a column's tests again."""
 
+import functools
 import shlex
+from typing import Any, NamedTuple
 
-from torchmatrix._protocol.attempts import WORKER_ROW
+from torchmatrix._options.declaration import Declared, Flag, Form, declared_in
+from torchmatrix._options.model import Options
+from torchmatrix._protocol.attempts import ROWS_WITHOUT_A_TEST
 from torchmatrix._results.model import Column
+from torchmatrix._results.storage.record import stored_form
 
-_DEFAULTS = {"hash_seed": 0, "test_timeout": 600}
 
+class CommandParts(NamedTuple):
+    """What stands before and after the `--only` flag."""
 
-def command_parts(column: Column) -> tuple[str, str] | None:
-    """What comes before and after the `--only` option. None for a column that torchmatrix did not run."""
-    options, selection = column.invocation, column.selection
-    if not options.get("stack"):
-        return None
-    words = ["torchmatrix", "run", options["stack"]]
-    for name in ("runtime", "host", "interpreter", "project", "config", "device", "hash_seed", "test_timeout"):
-        if (value := options.get(name)) and value != _DEFAULTS.get(name):
-            words += [f"--{name.replace('_', '-')}", f"{value:g}" if isinstance(value, float) else str(value)]
-    words += ["--suite", ",".join(selection["suites"])] if selection["suites"] else []
-    words += ["--full"] if selection["full"] else []
-    # A folder of its own, or the rest of this report would turn stale.
-    words += ["--out", f"{options['out'].removesuffix('/rerun')}/rerun"]
-    return shlex.join(words), f" -- {shlex.join(selection['pytest_args'])}" if selection["pytest_args"] else ""
+    before: str
+    after: str
 
 
 def command(column: Column, test: str) -> str:
-    if (parts := command_parts(column)) is None:
+    """Return the command for one row, or nothing for a column that torchmatrix did not run."""
+    parts = command_parts(column)
+    if parts is None:
         return ""
-    return parts[0] + ("" if test == WORKER_ROW else f" --only={shlex.quote(test)}") + parts[1]
+    if test in ROWS_WITHOUT_A_TEST:
+        return parts.before + parts.after
+    return f"{parts.before} --only={shlex.quote(test)}{parts.after}"
+
+
+def command_parts(column: Column) -> CommandParts | None:
+    """Return what the commands of all rows share, or None for a column that torchmatrix did not run."""
+    if not column.invocation.get("stack"):
+        return None
+    variables = ""
+    words = ["torchmatrix", "run", column.invocation["stack"]]
+    after = ""
+    stored_parts = {"invocation": _invocation_to_repeat(column), "selection": column.selection}
+    typed = column.invocation.get("typed") or ()
+    for declared in _rerun_options():
+        assert declared.option.stored is not None
+        value = stored_parts[declared.option.stored.part].get(declared.stored_key)
+        if value in (None, "", []):
+            continue
+        flag = declared.option.flag
+        if flag is None:
+            if declared.name in typed:
+                variables += f"{declared.variable}={shlex.quote(_as_typed(value))} "
+        elif flag.form is Form.AFTER_DASHES:
+            after = f" -- {shlex.join(value)}"
+        # A default that was typed may have overridden the config.
+        elif declared.name in typed or value != stored_form(declared, declared.default):
+            words += _flag_words(flag, value)
+    return CommandParts(variables + shlex.join(words), after)
+
+
+@functools.cache
+def _rerun_options() -> list[Declared]:
+    return [declared for declared in declared_in(Options) if declared.option.rerun]
+
+
+def _invocation_to_repeat(column: Column) -> dict[str, Any]:
+    invocation = dict(column.invocation)
+    # A folder of its own, or the rest of this report would turn stale.
+    out = invocation.get("out") or "results"
+    invocation["out"] = f"{out.removesuffix('/rerun')}/rerun"
+    # Release 0.1.0 did not store whether --suite was typed. Configured arguments prove that it was not.
+    if invocation.get("typed") is None and not column.selection.get("configured_args"):
+        invocation["suite"] = column.selection.get("suites")
+    if invocation.get("workers") == 0 and "workers" in (invocation.get("typed") or ()):
+        invocation["workers"] = "auto"
+    return invocation
+
+
+def _flag_words(flag: Flag, value: Any) -> list[str]:
+    if flag.form is Form.SWITCH:
+        return [flag.name]
+    if flag.form is Form.COMMAS:
+        return [flag.name, ",".join(value)]
+    if not isinstance(value, list):
+        value = [value]
+    words = []
+    for item in value:
+        text = _as_typed(item)
+        if text.startswith("-"):  # by itself it would pass for a flag
+            words.append(f"{flag.name}={text}")
+        else:
+            words += [flag.name, text]
+    return words
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value)

@@ -1,8 +1,12 @@
 """The stored form of a column: the files of its folder, and the content of column.json."""
 
+from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, create_model
+
+from torchmatrix._options.declaration import Declared, declared_in
+from torchmatrix._options.model import Options
 
 FORMAT = 1
 RECORD = "column.json"
@@ -18,29 +22,61 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="ignore")
 
 
-class Selection(Stored):
-    suites: list[str] = []
-    full: bool = False
-    pytest_args: list[str] = []  # those typed after `--`
-    configured_args: list[str] = []
-    only: list[str] = []
+def stored_options(part: str) -> list[Declared]:
+    """List the options that are kept in `invocation` or in `selection`."""
+    options = []
+    for declared in declared_in(Options):
+        if declared.option.stored and declared.option.stored.part == part:
+            options.append(declared)
+    return options
 
 
-class Invocation(Stored):
+def stored_form(declared: Declared, value: Any) -> Any:
+    """Convert an option's value to the type that is stored."""
+    stored = declared.option.stored
+    if stored and stored.convert:
+        return stored.convert(value)
+    return value
+
+
+def stored_values(options: Options, part: str, mask: Callable[[str], str]) -> dict[str, Any]:
+    """Return the options' values for `invocation` or `selection`, by their keys there."""
+    values = {}
+    for declared in stored_options(part):
+        value = stored_form(declared, getattr(options, declared.name))
+        if declared.option.stored and declared.option.stored.masked:
+            value = _masked(value, mask)
+        values[declared.stored_key] = value
+    return values
+
+
+def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: mask(text) for key, text in value.items()}
+    if isinstance(value, list):
+        return [mask(text) for text in value]
+    return mask(value)
+
+
+def _model_of(part: str) -> Any:
+    """Make a model of the stored options. It checks only their types, since another release may allow other values."""
+    types: dict[type, Any] = {list: list[str], dict: dict[str, str], type(None): Any}
+    fields: dict[str, Any] = {}
+    for declared in stored_options(part):
+        default = stored_form(declared, declared.default)
+        fields[declared.stored_key] = (types.get(type(default), type(default)), default)
+    return create_model(part, __base__=Stored, **fields)
+
+
+class Selection(_model_of("selection")):  # type: ignore[misc]
+    """Which tests were chosen."""
+
+
+class Invocation(_model_of("invocation")):  # type: ignore[misc]
     """What it takes to run the column's tests again."""
 
     stack: str = ""
-    runtime: str = ""
-    host: str = ""
-    interpreter: str = ""
-    project: str = ""
-    config: str = ""
-    out: str = ""
-    device: str = ""
-    hash_seed: int = 0
-    test_timeout: float = 600
-    workers: int = 0
-    env: dict[str, str] = {}
+    typed: list[str] | None = None  # the options that a flag or a variable set; release 0.1.0 did not store them
 
 
 class ColumnRecord(Stored):
@@ -69,4 +105,7 @@ class PlanRecord(Stored):
 
 
 def folder_name(column_id: str, shard: tuple[int, int]) -> str:
-    return column_id if shard[1] == 1 else f"{column_id}.shard-{shard[0]}-of-{shard[1]}"
+    index, count = shard
+    if count == 1:
+        return column_id
+    return f"{column_id}.shard-{index}-of-{count}"

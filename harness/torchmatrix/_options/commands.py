@@ -1,0 +1,26 @@
+"""The commands, and the groups of them that share flags."""
+
+COMMANDS = {
+    "run": "Build stacks, run the tests in each, and report.",
+    "report": "Merge results folders and JUnit files into one report.",
+    "repro": "Rebuild someone's environment from a paste or from results.",
+    "pack": "Put a column into one file for `repro`.",
+    "snapshot": "Describe an environment that torchmatrix did not make, for `repro`.",
+    "bisect": "Find the torch version at which a test or a script changed.",
+    "list": "Show the stacks.",
+    "doctor": "Say what this machine can run, and the fix for what it cannot.",
+    "lock": "Resolve stacks, and write their locks into the project.",
+    "build": "Build stacks, and run the checks that need no GPU.",
+    "shell": "Open a shell in a stack, or run the command after `--`.",
+    "clean": "Remove the images, venvs and caches that torchmatrix made.",
+}
+
+RUN = ("run",)
+REPRO = ("repro",)
+BISECT = ("bisect",)
+RUNNING_TESTS = ("run", "bisect")
+TAKING_SUITES = (*RUNNING_TESTS, "shell")
+USING_A_DEVICE = (*TAKING_SUITES, "repro")
+USING_A_RUNTIME = (*USING_A_DEVICE, "doctor", "build")
+USING_A_PROJECT = (*USING_A_RUNTIME, "pack", "list", "lock", "clean")
+TAKING_STACKS = ("run", "list", "doctor", "lock", "build", "shell")

@@ -1,0 +1,26 @@
+"""Describes how a column was asked for, in the form that column.json keeps."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from torchmatrix._base.text import without_credentials
+from torchmatrix._results.storage.record import Invocation, Selection, stored_options, stored_values
+from torchmatrix._run.plan import ColumnPlan
+from torchmatrix._run.workspace import Workspace
+
+
+def selection_of(workspace: Workspace, mask: Callable[[str], str]) -> Selection:
+    """Say which tests were chosen. A stack's own keys stay out, or one run's columns would make each other stale."""
+    options = workspace.options.model_copy(update={"suites": list(workspace.project.suites)})
+    return Selection(**stored_values(options, "selection", mask))
+
+
+def invocation_of(plan: ColumnPlan, workspace: Workspace, mask: Callable[[str], str]) -> Invocation:
+    """Say what it takes to run the column's tests again. `mask` hides the secrets in a text."""
+    out = workspace.config.path("out")
+    if out.is_relative_to(Path.cwd()):
+        out = out.relative_to(Path.cwd())
+    as_it_ran = {"runtime": plan.runtime.name, "host": without_credentials(plan.host), "out": str(out)}
+    values = stored_values(plan.options.model_copy(update=as_it_ran), "invocation", mask)
+    typed = [declared.name for declared in stored_options("invocation") if declared.key in workspace.config.overrides]
+    return Invocation(stack=plan.reference, typed=typed, **values)
