@@ -1,4 +1,4 @@
-"""Waiting for things in a way that Ctrl-C can end, from any thread."""
+"""Subprocesses, locks and other waits that Ctrl-C can end, from any thread."""
 
 import contextlib
 import os
@@ -9,8 +9,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Generic, NamedTuple, TypeVar
 
 import filelock
 
@@ -29,76 +30,96 @@ class _Interrupts:
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
-        """Inside, a signal raises StoppedError at the next wait, so that all is cleaned up and stored."""
-
-        def note(number: int, _frame: object) -> None:
-            self.signal_number = self.signal_number or number
-
+        """Make a signal raise StoppedError at the next wait, so that everything is cleaned up and stored."""
         self.signal_number = 0
-        numbers = [number for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if _wanted(number)]
-        previous = {number: signal.signal(number, note) for number in numbers}
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+            numbers.append(signal.SIGHUP)
+
+        previous_handlers = {}
+        for number in numbers:
+            previous_handlers[number] = signal.signal(number, self._record)
         try:
             yield
         finally:
-            for number, handler in previous.items():
+            for number, handler in previous_handlers.items():
                 signal.signal(number, handler)
 
+    def _record(self, number: int, _frame: object) -> None:
+        if not self.signal_number:
+            self.signal_number = number
+
     def check(self) -> None:
+        """Raise StoppedError if a signal has arrived."""
         if self.signal_number:
             raise StoppedError(f"interrupted by {signal.Signals(self.signal_number).name}.")
-
-
-def _wanted(number: int) -> bool:
-    return number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # nohup
 
 
 interrupts = _Interrupts()
 
 
 def pause(seconds: float) -> None:
+    """Sleep, unless a signal arrives."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         interrupts.check()
         time.sleep(min(_TICK_SECONDS, seconds))
 
 
-def interruptible(source: Callable[[], Iterable[_Item]], silence_limit: float | None = None) -> Iterator[_Item]:
-    """Reads a blocking source on a thread of its own. Raises TimeoutError if it falls silent."""
-    box: queue.Queue[tuple[_Item] | BaseException | None] = queue.Queue()
+@dataclass(frozen=True)
+class _End:
+    error: BaseException | None = None
 
-    def pump() -> None:
+
+class _BackgroundReader(Generic[_Item]):
+    """Reads a blocking source on a thread of its own."""
+
+    def __init__(self, source: Callable[[], Iterable[_Item]]) -> None:
+        self._queue: queue.Queue[_Item | _End] = queue.Queue()
+        threading.Thread(target=self._read, args=[source], daemon=True).start()
+
+    def _read(self, source: Callable[[], Iterable[_Item]]) -> None:
         try:
             for item in source():
-                box.put((item,))
-            box.put(None)
+                self._queue.put(item)
         except BaseException as error:
-            box.put(error)
+            self._queue.put(_End(error))
+        else:
+            self._queue.put(_End())
 
-    threading.Thread(target=pump, daemon=True).start()
-    last_news, unread = time.monotonic(), None
-    while True:
-        if interrupts.signal_number:
-            unread = box.qsize() if unread is None else unread - 1  # what has already arrived is kept
-            if unread <= 0:
-                interrupts.check()
-        try:
-            entry = box.get(timeout=_TICK_SECONDS)
-        except queue.Empty:
-            if silence_limit and time.monotonic() - last_news > silence_limit:
-                raise TimeoutError(f"nothing arrived for {silence_limit:g} s") from None
-            continue
-        if entry is None:
+    def entries(self, silence_limit: float | None) -> Iterator[_Item | _End]:
+        """Yield what the source gives. After a signal, yield what has already arrived, and raise StoppedError."""
+        last_arrival = time.monotonic()
+        while not interrupts.signal_number:
+            try:
+                entry = self._queue.get(timeout=_TICK_SECONDS)
+            except queue.Empty:
+                if silence_limit and time.monotonic() - last_arrival > silence_limit:
+                    raise TimeoutError(f"nothing arrived for {silence_limit:g} s") from None
+                continue
+            yield entry
+            last_arrival = time.monotonic()
+
+        for _ in range(self._queue.qsize()):
+            yield self._queue.get()
+        interrupts.check()
+
+
+def interruptible(source: Callable[[], Iterable[_Item]], silence_limit: float | None = None) -> Iterator[_Item]:
+    """Iterate over a blocking source so that a signal ends the wait. Raise TimeoutError if it falls silent."""
+    for entry in _BackgroundReader(source).entries(silence_limit):
+        if not isinstance(entry, _End):
+            yield entry
+        elif entry.error:
+            raise entry.error
+        else:
             return
-        if isinstance(entry, BaseException):
-            raise entry
-        yield entry[0]
-        last_news = time.monotonic()
 
 
 def stream(
     command: Sequence[str | Path], log: Log, env: Mapping[str, str] | None = None, stdin: IO[bytes] | None = None
 ) -> int:
-    """Runs a command, hands each line of its output to `log`, and returns its status."""
+    """Run a command, hand each line of its output to `log`, and return its exit status."""
     try:
         process = subprocess.Popen(
             command,
@@ -111,64 +132,80 @@ def stream(
     except OSError as error:
         raise BuildError(f"{command[0]} cannot be started: {error.strerror}. Install it, or check the path.") from None
 
-    def lines() -> Iterator[bytes]:
+    def read_lines() -> Iterator[bytes]:
         assert process.stdout is not None
         with process.stdout:
             yield from process.stdout
 
     try:
-        for line in interruptible(lines):
+        for line in interruptible(read_lines):
             log(line.decode(errors="replace").rstrip("\r\n"))
         return process.wait()
     finally:
-        _end(process)
+        _stop(process)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is None:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_GRACE_SECONDS)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Ask a running process to end, and then kill its whole group."""
+    if process.poll() is not None:
+        return
+    process.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE_SECONDS)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
-def capture(command: Sequence[str | Path], log: Log, env: Mapping[str, str] | None = None) -> tuple[int, str]:
-    """As `stream`, and also returns the end of the output."""
+class CommandResult(NamedTuple):
+    status: int
+    output: str  # its last lines
+
+
+def capture(command: Sequence[str | Path], log: Log, env: Mapping[str, str] | None = None) -> CommandResult:
+    """Run a command as `stream` does, and also return the end of its output."""
     lines: deque[str] = deque(maxlen=_LINES_KEPT)
 
-    def keep(line: str) -> None:
+    def keep_and_log(line: str) -> None:
         lines.append(line)
         log(line)
 
-    return stream(command, keep, env), "\n".join(lines)
+    status = stream(command, keep_and_log, env)
+    return CommandResult(status, "\n".join(lines))
 
 
 def discard(_line: str) -> None:
-    """The log of a command whose output matters only if it fails."""
+    """Log nothing, for a command whose output matters only if it fails."""
 
 
 @contextlib.contextmanager
-def holding(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
-    """Holds a lock against other threads and other runs. The kernel frees it when its holder dies."""
+def acquire_lock(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+    """Hold a lock against other threads and other runs. The kernel frees it when its holder dies."""
     lock = filelock.FileLock(path)
-    while True:
-        try:
-            lock.acquire(timeout=_TICK_SECONDS)
-            break
-        except filelock.Timeout:
-            interrupts.check()
-            if on_wait:
-                on_wait()
-                on_wait = None
+    while not _try_to_acquire(lock):
+        interrupts.check()
+        if on_wait:
+            on_wait()
+            on_wait = None
     try:
         yield
     finally:
         lock.release()
 
 
+holding = acquire_lock
+
+
+def _try_to_acquire(lock: filelock.BaseFileLock) -> bool:
+    try:
+        lock.acquire(timeout=_TICK_SECONDS)
+    except filelock.Timeout:
+        return False
+    return True
+
+
 def is_held(path: Path) -> bool:
+    """Tell whether some thread or process holds this lock."""
     try:
         with filelock.FileLock(path, timeout=0):
             return False

@@ -4,7 +4,6 @@ import codecs
 import difflib
 import json
 import re
-import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -41,11 +40,12 @@ def decode(data: bytes) -> str:
 
 
 def read_text(path: Path, limit: int = 4 * MIB) -> str:
+    """Read a user's text file. Raise UsageError if it cannot be read, or has more than `limit` bytes."""
     try:
-        if stat.S_ISDIR(path.stat().st_mode):
-            raise UsageError(f"{path} is a folder, and a file is needed.")
         with path.open("rb") as file:
             data = file.read(limit + 1)
+    except IsADirectoryError:
+        raise UsageError(f"{path} is a folder, and a file is needed.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     if len(data) > limit:
@@ -54,22 +54,34 @@ def read_text(path: Path, limit: int = 4 * MIB) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Name the choice that is closest to a mistyped word, or else all choices."""
     options = sorted(choices)
-    close = difflib.get_close_matches(word.lower().replace("_", "-"), options, n=1)
-    return f"Did you mean `{close[0]}`?" if close else f"The choices are: {', '.join(options) or 'none'}."
+    close_matches = difflib.get_close_matches(word.lower().replace("_", "-"), options, n=1)
+    if close_matches:
+        return f"Did you mean `{close_matches[0]}`?"
+    return f"The choices are: {', '.join(options) or 'none'}."
 
 
 def first_line(text: str, width: int = 200) -> str:
+    """Return the first line that is not blank, cut to `width` characters."""
     line = text.strip().partition("\n")[0]
-    return line if len(line) <= width else f"{line[: width - 3]}..."
+    if len(line) <= width:
+        return line
+    return f"{line[: width - 3]}..."
 
 
 def without_credentials(text: str) -> str:
-    """Masks the `user:password` of every URL. A bare ssh or git user is no secret."""
-    return _CREDENTIALS.sub(
-        lambda match: match[0] if ":" not in match[0] and text[: match.start()].endswith("ssh://") else "***", text
-    )
+    """Mask the `user:password` of every URL. A bare ssh user is no secret, and stays."""
+
+    def mask(login: re.Match[str]) -> str:
+        if ":" not in login[0] and text.endswith("ssh://", 0, login.start()):
+            return login[0]
+        return "***"
+
+    return _CREDENTIALS.sub(mask, text)

@@ -1,3 +1,5 @@
+"""What every runtime offers, and the records that it is given."""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -11,19 +13,24 @@ from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._vendors.model import Access, Hardware
 
+THIS_MACHINE = "this machine"
+
 
 class Progress(Protocol):
     def step(self, text: str) -> None:
-        """Says what is happening now."""
+        """Say what is happening now."""
 
     def note(self, text: str) -> None:
-        """Says something that the report must keep."""
+        """Say something that the report must keep."""
 
-    def log(self, line: str) -> None: ...
+    def log(self, line: str) -> None:
+        """Add a line to the column's log."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """What an environment is built from."""
+
     stack: Stack
     chosen: ChosenLock | None  # None for a ready image or a given interpreter
     python: str = ""
@@ -32,6 +39,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Devices:
+    """A machine's GPUs, and what a container needs to use them."""
+
     hardware: Hardware = field(default_factory=Hardware)
     access: Access = field(default_factory=Access)
     group_ids: Sequence[int] = ()
@@ -40,6 +49,8 @@ class Devices:
 
 @dataclass(frozen=True)
 class Task:
+    """A job, and where its output goes."""
+
     job: Job
     on_line: Log  # takes each line that the agent prints
     # Told why the job ended, if the runtime knows better than the agent.
@@ -48,6 +59,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Launch:
+    """What all tasks of one column share."""
+
     stack: Stack
     environment: str  # what `build` returned
     project: Project
@@ -63,17 +76,19 @@ class Runtime(Protocol):
         """Raise BuildError if this runtime cannot start a job."""
 
     def devices(self, stack: Stack) -> Devices:
-        """Raises NoDeviceError. It builds nothing."""
+        """Find the stack's devices without building anything, or raise NoDeviceError."""
 
     def target(self, stack: Stack) -> Target | None:
-        """What to lock for, or None if the runtime installs nothing."""
+        """Return the Python and platform to lock for, or None if the runtime installs nothing."""
 
     def build(self, recipe: Recipe, progress: Progress) -> str:
-        """Returns the environment's name: an image, or an interpreter."""
+        """Build the environment if it is missing, and return its name: an image, or an interpreter."""
 
     def discard_built(self) -> None:
-        """Removes what `build` made, and leaves what it found ready."""
+        """Remove what `build` made, and leave what it found ready."""
 
-    def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None: ...
+    def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None:
+        """Run the tasks, and return once all have ended."""
 
-    def shell(self, launch: Launch, job: Job) -> int: ...
+    def shell(self, launch: Launch, job: Job) -> int:
+        """Run a job on the user's terminal, and return its exit status."""

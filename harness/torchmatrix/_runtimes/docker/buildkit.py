@@ -3,62 +3,92 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
-from typing import IO
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
 
-from torchmatrix._base.processes import Log, capture, discard, stream
-from torchmatrix._runtimes.docker.engine import Engine, is_remote
+from torchmatrix._base.processes import capture, discard, stream
+from torchmatrix._runtimes.docker.address import is_remote
+from torchmatrix._runtimes.docker.build_log import BuildLog
+from torchmatrix._runtimes.docker.context import ImagePlan
+from torchmatrix._runtimes.docker.engine import Engine
 
 _LAST_CLIENT_WITHOUT_BUILDX = 22
+_SUPPORTED_NETWORKS = (None, "default", "host", "none")
 _OWN_STEP = re.compile(r"/opt/torchmatrix/|/split-lock\.sh")
 
 
 def find_client(engine: Engine, network: str | None) -> str:
-    """A `docker` command that can do this build. Over ssh it might prompt, so it is used only on this machine."""
-    is_unwanted = os.environ.get("DOCKER_BUILDKIT") == "0" or network not in (None, "default", "host", "none")
-    if is_unwanted or is_remote(engine.url) or engine.info["Podman"]:
+    """Return a `docker` command that can do this build with BuildKit, or an empty string."""
+    if os.environ.get("DOCKER_BUILDKIT") == "0" or network not in _SUPPORTED_NETWORKS:
         return ""
-    for client in filter(None, (shutil.which("docker", path=folder) for folder in os.get_exec_path())):
-        version = re.match(r"Docker version (\d+)", capture([client, "--version"], discard)[1])
-        if version and (
-            int(version[1]) <= _LAST_CLIENT_WITHOUT_BUILDX or not capture([client, "buildx", "version"], discard)[0]
-        ):
+    if is_remote(engine.url) or engine.is_podman:  # over ssh, the command might prompt
+        return ""
+    for folder in os.get_exec_path():
+        client = shutil.which("docker", path=folder)
+        if client and _has_buildkit(client):
             return client
     return ""
+
+
+def _has_buildkit(client: str) -> bool:
+    version = re.match(r"Docker version (\d+)", capture([client, "--version"], discard).output)
+    if version is None:
+        return False
+    if int(version[1]) <= _LAST_CLIENT_WITHOUT_BUILDX:
+        return True
+    return capture([client, "buildx", "version"], discard).status == 0
 
 
 def build(
     client: str,
     engine: Engine,
+    plan: ImagePlan,
     archive: IO[bytes],
-    log: Log,
+    log: BuildLog,
     *,
-    tag: str,
     network: str | None,
-    arguments: Mapping[str, str],
-    secret_arguments: Mapping[str, str],
+    secrets: Mapping[str, str],
 ) -> str:
-    """Returns an error, if there was one. Secrets travel in variables, since a command shows in process lists."""
-    command = [client, "build", "--progress", "plain", "--tag", tag, "--network", network or "default"]
-    for argument in (*(f"{name}={value}" for name, value in arguments.items()), *secret_arguments):
-        command += ["--build-arg", argument]
+    """Build the image from an archive of its files. Return the error, or an empty string."""
+    command = [client, "build", "--progress", "plain", "--tag", plan.image, "--network", network or "default"]
+    for name, value in plan.build_args.items():
+        command += ["--build-arg", f"{name}={value}"]
+    # Secrets travel in variables, since a command shows in process lists.
+    for name in secrets:
+        command += ["--build-arg", name]
+
+    env = {**os.environ, **secrets, "DOCKER_HOST": engine.url.replace("http+unix:", "unix:"), "DOCKER_BUILDKIT": "1"}
     # Any other builder would keep the image to itself.
-    env = {name: value for name, value in os.environ.items() if name not in ("BUILDX_BUILDER", "DOCKER_CONTEXT")}
-    env |= {**secret_arguments, "DOCKER_HOST": engine.url.replace("http+unix:", "unix:"), "DOCKER_BUILDKIT": "1"}
-    status = stream([*command, "-"], log, env, archive)
-    return f"`docker build` ended with status {status}" if status else ""
+    env.pop("BUILDX_BUILDER", None)
+    env.pop("DOCKER_CONTEXT", None)
+
+    status = stream([*command, "-"], log.add_line, env, archive)
+    if status:
+        return f"`docker build` ended with status {status}"
+    return ""
 
 
 def drop_unused_layers(engine: Engine) -> None:
-    """BuildKit's cache holds on to a removed image's layers. Other people's entries are left alone."""
+    """Free the layers of our removed images, which BuildKit's cache holds on to. Leave other people's entries."""
     records = engine.api.df().get("BuildCache") or []
-    own = {record["ID"] for record in records if _OWN_STEP.search(record.get("Description", ""))}
-    # A COPY does not say whose it is, and would keep the layers below it alive.
-    while above := {
-        record["ID"]
-        for record in records
-        if record["ID"] not in own and own.intersection(record.get("Parents") or [record.get("Parent")])
-    }:
-        own |= above
-    if unused := [record["ID"] for record in records if record["ID"] in own and not record.get("Shared")]:
-        engine.api.prune_builds(filters={"id": "|".join(unused)}, all=True)
+    own_ids = _own_record_ids(records)
+    unused_ids = []
+    for record in records:
+        if record["ID"] in own_ids and not record.get("Shared"):
+            unused_ids.append(record["ID"])
+    if unused_ids:
+        engine.api.prune_builds(filters={"id": "|".join(unused_ids)}, all=True)
+
+
+def _own_record_ids(records: Sequence[Mapping[str, Any]]) -> set[str]:
+    """Find our steps and all that stands on them: a COPY does not say whose it is, and keeps its parents alive."""
+    own_ids = set()
+    pending = [record["ID"] for record in records if _OWN_STEP.search(record.get("Description", ""))]
+    while pending:
+        record_id = pending.pop()
+        own_ids.add(record_id)
+        for record in records:
+            parents = record.get("Parents") or [record.get("Parent")]
+            if record_id in parents and record["ID"] not in own_ids:
+                pending.append(record["ID"])
+    return own_ids

@@ -1,4 +1,4 @@
-"""What goes into an image, and so its tag. This needs no engine."""
+"""Decides what goes into an image, and so its tag. This needs no engine."""
 
 import re
 from collections.abc import Mapping
@@ -6,101 +6,131 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-import requests.utils
-
-from torchmatrix._base.files import bundled, digest, file_digest
+from torchmatrix._base.files import digest, file_digest
+from torchmatrix._base.locations import bundled
 from torchmatrix._base.text import read_text
 from torchmatrix._runtimes.interface import Recipe
-from torchmatrix._runtimes.staging import Files
 from torchmatrix._stacks.lockfile import Lock
+from torchmatrix._stacks.locks import ChosenLock
 from torchmatrix._stacks.sources import Sources
 
 REPOSITORY = "torchmatrix"
+_SHARED_FILES = ("scripts/*", "uv.txt")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+_Files = dict[str, Path | bytes]
 
 
 @dataclass(frozen=True)
 class ImagePlan:
     tag: str  # within REPOSITORY, or within a registry's
-    files: Files
+    files: Mapping[str, Path | bytes]
     build_args: Mapping[str, str]
 
-
-def _from_docker_folder(*patterns: str) -> dict[str, Path | bytes]:
-    folder = bundled("docker")
-    return {path.relative_to(folder).as_posix(): path for pattern in patterns for path in sorted(folder.glob(pattern))}
-
-
-def _plan(recipe: Recipe, files: Files, build_args: Mapping[str, str], untagged: Files) -> ImagePlan:
-    contents = {name: file_digest(item) if isinstance(item, Path) else item.decode() for name, item in files.items()}
-    label = "image" if recipe.stack.image else recipe.stack.torch
-    return ImagePlan(
-        f"{recipe.stack.vendor.name}-{label}-{digest(contents, build_args)}", {**files, **untagged}, build_args
-    )
+    @property
+    def image(self) -> str:
+        return f"{REPOSITORY}:{self.tag}"
 
 
 def plans(recipe: Recipe, sources: Sources) -> list[ImagePlan]:
-    """The stack's image, then the project's on top. Mirrors and certificates change no wheel, so they change no tag."""
-    certificates = {
-        "certs/README": b"",
-        **({"certs/host.crt": _certificates(sources.ca_bundle)} if sources.ca_bundle else {}),
+    """Plan the stack's image, and then the project's on top of it, if the project adds anything."""
+    if recipe.chosen is None:
+        return [_plan_project_image(recipe, recipe.stack.image, sources)]
+    stack_plan = _plan_stack_image(recipe, recipe.chosen, sources)
+    if not recipe.layer:
+        return [stack_plan]
+    return [stack_plan, _plan_project_image(recipe, stack_plan.image, sources)]
+
+
+def _plan_stack_image(recipe: Recipe, chosen: ChosenLock, sources: Sources) -> ImagePlan:
+    files = _bundled_files(*_SHARED_FILES, "Dockerfile", "system/*", "wheels/README")
+    files["lock.txt"] = Lock(chosen.lock.pins, {"index": chosen.lock.index}).render().encode()
+    build_args = {
+        "BASE_IMAGE": recipe.stack.base_image,
+        "PYTHON": recipe.python,
+        "LOCK": "lock.txt",
+        **recipe.stack.build_args,
     }
-    shared = _from_docker_folder("scripts/*", "uv.txt")
-    found = []
-    if recipe.chosen is not None:
-        lock, wheel = recipe.chosen.lock, recipe.chosen.wheel_file
-        files = {**shared, **_from_docker_folder("Dockerfile", "system/*", "wheels/README")}
-        files["lock.txt"] = Lock(lock.pins, {"index": lock.index}).render().encode()
-        arguments = {
-            "BASE_IMAGE": recipe.stack.base_image,
-            "PYTHON": recipe.python,
-            "LOCK": "lock.txt",
-            **recipe.stack.build_args,
-        }
-        found.append(
-            _plan(recipe, files, arguments, {**certificates, **({f"wheels/{wheel.name}": wheel} if wheel else {})})
-        )
-    if recipe.layer or not found:
-        pins = Lock(recipe.layer.pins)
-        index = recipe.chosen.lock.index if recipe.chosen else ""
-        files = {
-            **shared,
-            "Dockerfile": bundled("docker") / "Dockerfile.project",
-            "layer/apt.txt": "".join(f"{name}\n" for name in sorted(recipe.layer.apt)).encode(),
-            "layer/sources.sh": recipe.layer.source_script.encode(),
-            "layer/vendor.txt": f"# index: {index}\n{pins.section('vendor')}".encode(),
-            "layer/tools.txt": pins.section("tools").encode(),
-        }
-        below = f"{REPOSITORY}:{found[0].tag}" if found else recipe.stack.image
-        found.append(_plan(recipe, files, {"STACK_IMAGE": below}, certificates))
-    return found
+    tag = _tag(recipe, files, build_args)
+
+    # These stay out of the tag: certificates change no wheel, and the lock has the wheel's hash.
+    files |= _certificate_files(sources)
+    if chosen.wheel_file:
+        files[f"wheels/{chosen.wheel_file.name}"] = chosen.wheel_file
+    return ImagePlan(tag, files, build_args)
 
 
-def _certificates(bundle: str) -> bytes:
-    """A bundle may hold a private key too, which must not enter a layer."""
-    text = read_text(Path(bundle))
-    return "".join(
-        f"{block}\n" for block in re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)
-    ).encode()
+def _plan_project_image(recipe: Recipe, stack_image: str, sources: Sources) -> ImagePlan:
+    layer = recipe.layer
+    pins = Lock(layer.pins)
+    index = ""
+    if recipe.chosen:
+        index = recipe.chosen.lock.index
+
+    files = _bundled_files(*_SHARED_FILES)
+    files["Dockerfile"] = bundled("docker") / "Dockerfile.project"
+    files["layer/apt.txt"] = "".join(f"{name}\n" for name in sorted(layer.apt)).encode()
+    files["layer/sources.sh"] = layer.source_script.encode()
+    files["layer/vendor.txt"] = f"# index: {index}\n{pins.section('vendor')}".encode()
+    files["layer/tools.txt"] = pins.section("tools").encode()
+    build_args = {"STACK_IMAGE": stack_image}
+    tag = _tag(recipe, files, build_args)
+    return ImagePlan(tag, files | _certificate_files(sources), build_args)
 
 
-def _with_netrc(url: str) -> str:
-    login = requests.utils.get_netrc_auth(url)
-    if login is None or "@" in urlsplit(url).netloc:
-        return url
-    return url.replace("://", f"://{quote(login[0], safe='')}:{quote(login[1], safe='')}@", 1)
+def _tag(recipe: Recipe, files: _Files, build_args: Mapping[str, str]) -> str:
+    contents = {}
+    for name, content in files.items():
+        if isinstance(content, Path):
+            contents[name] = file_digest(content)
+        else:
+            contents[name] = content.decode()
+    label = recipe.stack.torch
+    if recipe.stack.image:
+        label = "image"
+    return f"{recipe.stack.vendor.name}-{label}-{digest(contents, build_args)}"
+
+
+def _bundled_files(*patterns: str) -> _Files:
+    folder = bundled("docker")
+    files: _Files = {}
+    for pattern in patterns:
+        for path in sorted(folder.glob(pattern)):
+            files[path.relative_to(folder).as_posix()] = path
+    return files
+
+
+def _certificate_files(sources: Sources) -> _Files:
+    files: _Files = {"certs/README": b""}
+    if sources.ca_bundle:
+        # A bundle may hold a private key too, which must not enter a layer.
+        certificates = _CERTIFICATE.findall(read_text(Path(sources.ca_bundle)))
+        files["certs/host.crt"] = "".join(f"{certificate}\n" for certificate in certificates).encode()
+    return files
 
 
 def network_arguments(recipe: Recipe, sources: Sources, environment: Mapping[str, str]) -> dict[str, str]:
-    """Engines keep proxy arguments out of an image's history, so the URLs ride in one. See scripts/network.sh."""
-    urls = {
-        "INDEX_URL": sources.index_url,
-        "VENDOR_INDEX_URL": recipe.chosen.index_url if recipe.chosen else "",
-        "APT_MIRROR": sources.apt_mirror,
-    }
-    proxies = {
-        spelling: value
-        for name in ("http_proxy", "https_proxy", "no_proxy")
-        if (value := environment.get(name) or environment.get(name.upper()))
-        for spelling in (name, name.upper())
-    }
-    return {**proxies, "ftp_proxy": " ".join(f"{name}={_with_netrc(url)}" for name, url in urls.items() if url)}
+    """Return the build arguments that name proxies and mirrors."""
+    arguments = {}
+    for name in ("http_proxy", "https_proxy", "no_proxy"):
+        value = environment.get(name) or environment.get(name.upper())
+        if value:
+            arguments[name] = value
+            arguments[name.upper()] = value
+
+    urls = {"INDEX_URL": sources.index_url, "VENDOR_INDEX_URL": "", "APT_MIRROR": sources.apt_mirror}
+    if recipe.chosen:
+        urls["VENDOR_INDEX_URL"] = recipe.chosen.index_url
+    # Engines keep proxy arguments out of an image's history, so the URLs travel in one. See scripts/network.sh.
+    arguments["ftp_proxy"] = " ".join(f"{name}={_with_netrc_login(url)}" for name, url in urls.items() if url)
+    return arguments
+
+
+def _with_netrc_login(url: str) -> str:
+    from requests.utils import get_netrc_auth  # slow to import, and only a build needs it
+
+    login = get_netrc_auth(url)
+    if login is None or "@" in urlsplit(url).netloc:
+        return url
+    user, password = login
+    return url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)

@@ -1,7 +1,6 @@
-"""Reaching a container engine, and looking at the machine that it runs on."""
+"""Reaches a container engine, and looks at the machine that it runs on."""
 
 import contextlib
-import errno
 import functools
 import os
 import threading
@@ -9,106 +8,109 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import docker
 import requests
 import urllib3
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
+from docker.tls import TLSConfig
 from docker.utils import kwargs_from_env
 from packaging.version import Version
 
-from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.errors import BuildError, is_disk_full
 from torchmatrix._base.text import without_credentials
 from torchmatrix._runtimes import ownership
-from torchmatrix._runtimes.docker import ssh
-from torchmatrix._runtimes.local import THIS_MACHINE
+from torchmatrix._runtimes.docker import compat, ssh
+from torchmatrix._runtimes.docker.address import check_url, is_remote, ssh_command
+from torchmatrix._runtimes.docker.address import machine_name as machine_name
 from torchmatrix._stacks.sources import advice
 from torchmatrix._vendors.machine import SURVEY_SCRIPT, Machine, local_machine, parse_survey, run_survey
 from torchmatrix._vendors.model import EngineAbilities
 
 RUN_LABEL = "org.torchmatrix.run"
 IMAGE_LABEL = "org.torchmatrix.image"
-_DEFAULT_SOCKET = "unix:///var/run/docker.sock"
+ENGINE_ERRORS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, OSError)
+_DEFAULT_SOCKET = "/var/run/docker.sock"
 _PING_SECONDS = 30  # Podman asks the package manager before it tells its version
 _REMOVAL_SECONDS = 20
 _REQUEST_SECONDS = 600
-ENGINE_ERRORS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, OSError)
+_FIRST_PODMAN_WITH_CDI = Version("5.4")
 
 
 def default_url() -> str:
-    """DOCKER_HOST, then the Docker context, then the first socket that exists."""
-    if url := os.environ.get("DOCKER_HOST"):
-        return url
+    """Return DOCKER_HOST, or else the Docker context's URL, or else the first socket that exists."""
+    if os.environ.get("DOCKER_HOST"):
+        return os.environ["DOCKER_HOST"]
     with contextlib.suppress(*ENGINE_ERRORS):
         url = ContextAPI.kwargs_from_context().get("base_url")
-        if url and not url.endswith("/var/run/docker.sock"):
+        if url and not url.endswith(_DEFAULT_SOCKET):
             return str(url)
     runtime_folder = os.environ.get("XDG_RUNTIME_DIR", "/run")
-    sockets = ("/var/run/docker.sock", f"{runtime_folder}/docker.sock", f"{runtime_folder}/podman/podman.sock")
-    return next((f"unix://{path}" for path in sockets if Path(path).exists()), _DEFAULT_SOCKET)
-
-
-def is_remote(url: str) -> bool:
-    return "unix" not in urlsplit(url).scheme
-
-
-def machine_name(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2] if is_remote(url) else THIS_MACHINE
+    for path in (_DEFAULT_SOCKET, f"{runtime_folder}/docker.sock", f"{runtime_folder}/podman/podman.sock"):
+        if Path(path).exists():
+            return f"unix://{path}"
+    return f"unix://{_DEFAULT_SOCKET}"
 
 
 class Engine:
     def __init__(self, url: str = "") -> None:
-        self._is_default = not url
         self.url = url or default_url()
-        if urlsplit(self.url).scheme not in ("unix", "http+unix", "ssh", "tcp", "http", "https"):
-            raise UsageError(f"`{self.url}` is not an engine's URL. Write ssh://HOST, tcp://HOST:PORT or unix://PATH.")
-        if self.url.startswith("ssh://"):
-            ssh.command(self.url, "")  # a malformed URL fails before any column starts
+        check_url(self.url)
+        # The SDK and the commands find such an engine by themselves, together with its TLS settings.
+        self._is_remote_default = not url and is_remote(self.url)
 
     @functools.cached_property
     def api(self) -> Any:
+        """The SDK's low-level client, which connects at the first use."""
         if self.url.startswith("ssh://"):
-            return self._api_over_ssh()
+            return self._connect_over_ssh()
         try:
-            if self._is_default and is_remote(self.url):
-                client = docker.from_env(timeout=_PING_SECONDS)  # with the TLS settings of the variables or the context
-            else:
-                tls = is_remote(self.url) and kwargs_from_env().get("tls", False)
-                client = docker.DockerClient(base_url=self.url, timeout=_PING_SECONDS, tls=tls)
-            client.api.timeout = _REQUEST_SECONDS
-            return client.api
+            client = self._connect_directly()
         except ENGINE_ERRORS as error:
-            denied = "Permission denied" in str(error)
-            fix = "Join the group that owns its socket" if denied else "Start it"
+            fix = "Start it"
+            if "Permission denied" in str(error):
+                fix = "Join the group that owns its socket"
             raise BuildError(f"no container engine answers at {self.url}. {fix}, or use `--runtime venv`.") from None
+        client.api.timeout = _REQUEST_SECONDS
+        return client.api
 
-    def _api_over_ssh(self) -> Any:
-        self._over_ssh  # noqa: B018 - tells a failed login from a missing engine
+    def _connect_directly(self) -> docker.DockerClient:
+        if self._is_remote_default:
+            return docker.from_env(timeout=_PING_SECONDS)
+        tls: TLSConfig | bool = False
+        if is_remote(self.url):
+            tls = kwargs_from_env().get("tls", False)
+        return docker.DockerClient(base_url=self.url, timeout=_PING_SECONDS, tls=tls)
+
+    def _connect_over_ssh(self) -> Any:
+        self._machine_over_ssh  # noqa: B018 - tells a failed login from a missing engine
         tunnel = ssh.Tunnel(self.url)
         try:
-            return tunnel.client(_REQUEST_SECONDS)
+            return compat.client_over(tunnel.connect, _REQUEST_SECONDS)
         except ENGINE_ERRORS:
             raise BuildError(
-                f"no container engine answers at {self.url}: {tunnel.complaint() or 'it sent nothing'}\n"
+                f"no container engine answers at {self.url}: {tunnel.last_error() or 'it sent nothing'}\n"
                 "Make `docker version` work there, for that user."
             ) from None
 
     @property
     def client_variables(self) -> dict[str, str]:
-        """Points the `docker` and `podman` commands at this engine. They find a remote default by themselves."""
-        return {} if self._is_default and is_remote(self.url) else {"DOCKER_HOST": self.url, "CONTAINER_HOST": self.url}
+        """The variables that point the `docker` and `podman` commands at this engine."""
+        if self._is_remote_default:
+            return {}
+        return {"DOCKER_HOST": self.url, "CONTAINER_HOST": self.url}
 
     @contextlib.contextmanager
     def errors(self, doing: str) -> Iterator[None]:
+        """Turn the SDK's errors into a BuildError that says what we were doing."""
         try:
             yield
         except APIError as error:
             text = without_credentials(str(error.explanation or error))
             raise BuildError(f"{doing} failed: {text}\n{advice(text, 'Run `torchmatrix doctor`.')}") from None
         except ENGINE_ERRORS as error:
-            if isinstance(error, OSError) and (error.filename or error.errno in (errno.ENOSPC, errno.EDQUOT)):
+            if isinstance(error, OSError) and (error.filename or is_disk_full(error)):
                 raise  # our own disk, not the engine
             raise BuildError(
                 f"the engine at {self.url} stopped answering while {doing}. Check it, and run again."
@@ -117,81 +119,94 @@ class Engine:
     @functools.cached_property
     def info(self) -> dict[str, Any]:
         with self.errors("describing itself"):
+            return dict(self.api.info())
+
+    @functools.cached_property
+    def is_podman(self) -> bool:
+        with self.errors("describing itself"):
             components = self.api.version().get("Components") or []
-            return {**self.api.info(), "Podman": any("Podman" in part["Name"] for part in components)}
+        return any("Podman" in component["Name"] for component in components)
 
     def check(self) -> None:
         """Raise BuildError unless the engine answers."""
-        self.info  # noqa: B018
+        self.description  # noqa: B018
 
     @property
     def description(self) -> str:
-        return f"{'Podman' if self.info['Podman'] else 'Docker'} {self.info['ServerVersion']}"
+        if self.is_podman:
+            return f"Podman {self.info['ServerVersion']}"
+        return f"Docker {self.info['ServerVersion']}"
 
     @property
     def abilities(self) -> EngineAbilities:
-        podman = self.info["Podman"]
-        return EngineAbilities(
-            nvidia_runtime="nvidia" in (self.info.get("Runtimes") or {}),
-            cdi=Version(self.info["ServerVersion"].partition("-")[0]) >= Version("5.4")
-            if podman
-            else bool(self.info.get("CDISpecDirs")),
-            podman=podman,
-        )
+        if self.is_podman:
+            release = self.info["ServerVersion"].partition("-")[0]
+            has_cdi = Version(release) >= _FIRST_PODMAN_WITH_CDI
+        else:
+            has_cdi = bool(self.info.get("CDISpecDirs"))
+        runtimes = self.info.get("Runtimes") or {}
+        return EngineAbilities(nvidia_runtime="nvidia" in runtimes, cdi=has_cdi, podman=self.is_podman)
+
+    def machine(self, helper_image: str) -> Machine:
+        """Look at the devices of the machine that the engine runs on."""
+        if not is_remote(self.url):
+            return local_machine()
+        if self.url.startswith("ssh://"):
+            return self._machine_over_ssh
+        return self._machine_from_container(helper_image)
 
     @functools.cached_property
-    def _over_ssh(self) -> Machine:
+    def _machine_over_ssh(self) -> Machine:
         try:
-            return parse_survey(run_survey(ssh.command(self.url, "sh -s /"), self.url))
+            return parse_survey(run_survey(ssh_command(self.url, "sh -s /"), self.url))
         except BuildError as error:
             raise BuildError(
                 f"{error}\nMake `ssh` log in there with a key and a known host key, and no prompt."
             ) from None
 
-    def machine(self, helper_image: str) -> Machine:
-        if not is_remote(self.url):
-            return local_machine()
-        if self.url.startswith("ssh://"):
-            return self._over_ssh
-        # With nothing but the engine's API, a container looks: it shares /sys and /proc with its host.
-        script = f"ln -s /sys /proc /host/ && set -- /host\n{SURVEY_SCRIPT}"
+    def _machine_from_container(self, image: str) -> Machine:
+        """Survey the machine from a container, which shares /sys and /proc with its host."""
+        entrypoint = ["sh", "-c", f"ln -s /sys /proc /host/ && set -- /host\n{SURVEY_SCRIPT}"]
         with self.errors("looking for GPUs"):
-            if not self.api.images(helper_image):
-                self.api.pull(helper_image)
+            if not self.api.images(image):
+                self.api.pull(image)
             config = self.api.create_host_config(binds=["/dev:/host/dev:ro"], network_mode="none", cap_drop=["ALL"])
-            with self.container(
-                helper_image, entrypoint=["sh", "-c", script], user="0", host_config=config
-            ) as container:
+            with self.container(image, entrypoint=entrypoint, user="0", host_config=config) as container:
                 self.api.start(container)
                 self.api.wait(container)
-                machine = parse_survey(self.api.logs(container, stderr=False).decode(errors="replace"))
-        offered = [found["ID"] for found in self.info.get("DiscoveredDevices") or [] if "nvidia.com/gpu" in found["ID"]]
-        return replace(machine, sections={**machine.sections, "cdi": offered})
+                output = self.api.logs(container, stderr=False)
+        machine = parse_survey(output.decode(errors="replace"))
+        discovered = self.info.get("DiscoveredDevices") or []
+        cdi_devices = [device["ID"] for device in discovered if "nvidia.com/gpu" in device["ID"]]
+        return replace(machine, sections={**machine.sections, "cdi": cdi_devices})
 
     @contextlib.contextmanager
     def container(self, image: str, **options: Any) -> Iterator[str]:
+        """Create a container that is labelled as this run's, yield its id, and remove it."""
         self.remove_leftovers()
-        name = self.api.create_container(image, labels={RUN_LABEL: ownership.token()}, **options)["Id"]
+        container = self.api.create_container(image, labels={RUN_LABEL: ownership.token()}, **options)["Id"]
         try:
-            yield name
+            yield container
         finally:
-            self._remove(name)
+            self._remove(container)
+
+    def remove_leftovers(self) -> int:
+        """Remove the containers of runs that were killed, and return how many there were."""
+        count = 0
+        for container in self.api.containers(all=True, filters={"label": RUN_LABEL}):
+            if ownership.is_leftover(container["Labels"][RUN_LABEL]):
+                self._remove(container["Id"])
+                count += 1
+        return count
 
     def _remove(self, container: str) -> None:
-        def remove() -> None:
+        def kill_and_remove() -> None:
             with contextlib.suppress(*ENGINE_ERRORS):
                 self.api.kill(container)  # Podman's forced removal would wait for a clean stop
             with contextlib.suppress(*ENGINE_ERRORS):
                 self.api.remove_container(container, force=True, v=True)
 
         # An engine that no longer answers must not hold up the report. The next run will find the container.
-        thread = threading.Thread(target=remove, daemon=True)
+        thread = threading.Thread(target=kill_and_remove, daemon=True)
         thread.start()
         thread.join(_REMOVAL_SECONDS)
-
-    def remove_leftovers(self) -> int:
-        containers = self.api.containers(all=True, filters={"label": RUN_LABEL})
-        leftovers = [found["Id"] for found in containers if ownership.is_leftover(found["Labels"][RUN_LABEL])]
-        for container in leftovers:
-            self._remove(container)
-        return len(leftovers)

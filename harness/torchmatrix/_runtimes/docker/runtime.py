@@ -15,36 +15,28 @@ from torchmatrix._base.errors import BuildError
 from torchmatrix._base.processes import interruptible
 from torchmatrix._protocol.job import Job
 from torchmatrix._runtimes import staging
-from torchmatrix._runtimes.docker.engine import Engine, machine_name
+from torchmatrix._runtimes.docker.address import machine_name
+from torchmatrix._runtimes.docker.engine import Engine
 from torchmatrix._runtimes.docker.images import Images
+from torchmatrix._runtimes.image_layout import AGENT_COMMAND, in_image
 from torchmatrix._runtimes.interface import Devices, Launch, Progress, Recipe, Task
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._vendors.model import Access
 
 CACHE_VOLUME = "torchmatrix-cache"
-AGENT_COMMAND = ("python3", "/job/agent")
-_TESTER = 1000
-# The agent speaks every second.
+_TESTER_UID = 1000
+_PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}
+# The agent sends a line every second.
 _SILENCE_SECONDS = 60.0
-
-
-def in_image(job: Job) -> Job:
-    return replace(job, cache="/cache", uv="/opt/uv/bin/uv")
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
-    pending = b""
-    for chunk in chunks:
-        *whole, pending = (pending + chunk).split(b"\n")
-        yield from (line.decode(errors="replace") for line in whole)
 
 
 class DockerRuntime:
     name = "docker"
 
     def __init__(self, engine: Engine, images: Images) -> None:
-        self.engine, self.images = engine, images
+        self.engine = engine
+        self.images = images
         self.machine_name = machine_name(engine.url)
 
     def check(self) -> None:
@@ -58,11 +50,13 @@ class DockerRuntime:
         abilities = replace(self.engine.abilities, driver_folder=stack.settings.nvidia_driver_dir)
         access = stack.vendor.access(machine, stack.wheel, abilities)
         # By number: the group's name and id differ from host to host, and the image has neither.
-        groups = sorted({machine.groups[node] for node in access.nodes} - {0})
-        return Devices(hardware, access, groups, machine.root)
+        group_ids = {machine.groups[node] for node in access.nodes}
+        group_ids.discard(0)
+        return Devices(hardware, access, sorted(group_ids), machine.root)
 
     def target(self, stack: Stack) -> Target:
-        processor = {"amd64": "x86_64", "arm64": "aarch64"}.get(name := self.engine.info["Architecture"], name)
+        architecture = self.engine.info["Architecture"]
+        processor = _PROCESSORS.get(architecture, architecture)
         return Target(stack.python, f"linux-{processor}")
 
     def build(self, recipe: Recipe, progress: Progress) -> str:
@@ -71,79 +65,105 @@ class DockerRuntime:
     def discard_built(self) -> None:
         self.images.discard_built()
 
-    def _host_config(self, launch: Launch) -> Any:
-        access, root, settings = launch.devices.access, launch.devices.root, launch.stack.settings
-        config = self.engine.api.create_host_config(
-            binds=[f"{CACHE_VOLUME}:/cache", *(f"{root}{path}:{inside}:ro" for path, inside in access.mounts.items())],
-            devices=[f"{root}{node}:{node}:rw" for node in access.nodes],
-            device_requests=_device_requests(access),
-            group_add=[str(group) for group in launch.devices.group_ids],
-            shm_size=settings.shm_size,
-            network_mode={True: None, False: "none"}.get(settings.network, settings.network),  # type: ignore[arg-type]
-            cap_drop=["ALL"],
-            security_opt=["no-new-privileges"],
-            log_config=LogConfig(type="json-file"),  # the engine's default may be one that cannot be read back
-        )
-        if self.engine.info["Podman"] and access.nodes:
-            config["Annotations"] = {"run.oci.keep_original_groups": "1"}  # rootless, the host's groups are not mapped
-        return config
+    def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None:
+        for task in tasks:
+            with self.engine.errors("running the tests"), self._container(launch, task.job) as container:
+                self._start_and_follow(container, task)
+
+    def _start_and_follow(self, container: str, task: Task) -> None:
+        api = self.engine.api
+        api.start(container)
+        for line in interruptible(lambda: _lines(api.logs(container, stream=True, follow=True)), _SILENCE_SECONDS):
+            task.on_line(line)
+
+        (ending,) = interruptible(lambda: [api.wait(container)], _SILENCE_SECONDS)
+        status = ending["StatusCode"]
+        if status == 0:
+            return
+        cause = f"ended with status {status}"
+        if api.inspect_container(container)["State"].get("OOMKilled"):
+            cause = "ran out of memory"
+        task.on_failure(f"the container {cause} before the tests were over. See run.log.")
+
+    def shell(self, launch: Launch, job: Job) -> int:
+        client = _client_command()
+        on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+        env = {**os.environ, **self.engine.client_variables}
+        with (
+            self.engine.errors("opening a shell"),
+            self._container(launch, job, stdin_open=True, tty=on_terminal) as container,
+        ):
+            return subprocess.call([*client, "start", "--attach", "--interactive", container], env=env)
 
     @contextmanager
     def _container(self, launch: Launch, job: Job, **options: Any) -> Iterator[str]:
+        """Yield a container that holds the job's folder, and has not started yet."""
         with self.engine.container(
             launch.environment,
             entrypoint=list(AGENT_COMMAND),
             command=[],
-            user=f"{_TESTER}:{_TESTER}",
+            user=f"{_TESTER_UID}:{_TESTER_UID}",
             environment={**launch.devices.access.env, **launch.devices.hardware.env, **launch.secrets},
             host_config=self._host_config(launch),
             use_config_proxy=False,
             **options,
         ) as container:
-            files = {f"job/{name}": item for name, item in staging.job_files(in_image(job), launch.project).items()}
-            with staging.as_tar(files, _TESTER) as archive:
+            job_files = staging.job_files(in_image(job), launch.project)
+            files = {f"job/{name}": content for name, content in job_files.items()}
+            with staging.as_tar(files, _TESTER_UID) as archive:
                 self.engine.api.put_archive(container, "/", archive)
             yield container
 
-    def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None:
-        for task in tasks:
-            with self.engine.errors("running the tests"), self._container(launch, task.job) as container:
-                self._follow(container, task)
+    def _host_config(self, launch: Launch) -> Any:
+        devices, settings = launch.devices, launch.stack.settings
+        binds = [f"{CACHE_VOLUME}:/cache"]
+        for host_path, container_path in devices.access.mounts.items():
+            binds.append(f"{devices.root}{host_path}:{container_path}:ro")
 
-    def _follow(self, container: str, task: Task) -> None:
-        api = self.engine.api
-        api.start(container)
-        for line in interruptible(lambda: _lines(api.logs(container, stream=True, follow=True)), _SILENCE_SECONDS):
-            task.on_line(line)
-        (ending,) = interruptible(lambda: [api.wait(container)], _SILENCE_SECONDS)
-        if status := ending["StatusCode"]:
-            cause = (
-                "ran out of memory"
-                if api.inspect_container(container)["State"].get("OOMKilled")
-                else f"ended with status {status}"
-            )
-            task.on_failure(f"the container {cause} before the tests were over. See run.log.")
+        config = self.engine.api.create_host_config(
+            binds=binds,
+            devices=[f"{devices.root}{node}:{node}:rw" for node in devices.access.nodes],
+            device_requests=_device_requests(devices.access),
+            group_add=[str(group_id) for group_id in devices.group_ids],
+            shm_size=settings.shm_size,
+            network_mode=_network_mode(settings.network),
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            log_config=LogConfig(type="json-file"),  # the engine's default may be one that cannot be read back
+        )
+        if self.engine.is_podman and devices.access.nodes:
+            config["Annotations"] = {"run.oci.keep_original_groups": "1"}  # rootless, the host's groups are not mapped
+        return config
 
-    def shell(self, launch: Launch, job: Job) -> int:
-        on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-        client = shutil.which("docker") or shutil.which("podman")
-        if client is None:
-            raise BuildError("`shell` attaches through the `docker` or `podman` command. Install one.")
-        with (
-            self.engine.errors("opening a shell"),
-            self._container(launch, job, stdin_open=True, tty=on_terminal) as container,
-        ):
-            command = [
-                client,
-                *(["--remote"] if client.endswith("podman") else []),
-                "start",
-                "--attach",
-                "--interactive",
-            ]
-            return subprocess.call([*command, container], env={**os.environ, **self.engine.client_variables})
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Join chunks of a container's log into whole lines."""
+    unfinished = b""
+    for chunk in chunks:
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        for line in lines:
+            yield line.decode(errors="replace")
+
+
+def _client_command() -> list[str]:
+    if shutil.which("docker"):
+        return ["docker"]
+    if shutil.which("podman"):
+        return ["podman", "--remote"]
+    raise BuildError("`shell` attaches through the `docker` or `podman` command. Install one.")
+
+
+def _network_mode(network: bool | str) -> str | None:
+    if network is True:
+        return None  # the engine's default
+    if network is False:
+        return "none"
+    return network
 
 
 def _device_requests(access: Access) -> list[DeviceRequest] | None:
     if access.cdi_devices:
         return [DeviceRequest(driver="cdi", device_ids=list(access.cdi_devices))]
-    return [DeviceRequest(count=-1, capabilities=[["gpu"]])] if access.gpu_request else None
+    if access.gpu_request:
+        return [DeviceRequest(count=-1, capabilities=[["gpu"]])]
+    return None
