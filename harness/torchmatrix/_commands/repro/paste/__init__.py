@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._commands.repro import packages, tidy
+from torchmatrix._commands.repro import packages
+from torchmatrix._commands.repro.paste import tidy
 from torchmatrix._commands.repro.packages import Packages, version_or_none
 from torchmatrix._protocol.job import TRITON_PROVIDER
 from torchmatrix._stacks.model import backend_of
