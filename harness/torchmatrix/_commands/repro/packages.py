@@ -7,41 +7,55 @@ from dataclasses import dataclass, field
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9])?"
-_PINNED = re.compile(rf"({_NAME})(?:\[[\w,-]*\])? ?===? ?([^\s;,]+)(?:\s.*)?")
-_BY_URL = re.compile(rf"({_NAME}) @ (\S+).*|-e (\S+)#egg=({_NAME})\b.*")
-_ROW = re.compile(rf"({_NAME}) +(\d\S*)(?: +(\S+))?(?: +(\S+))?")
+_NAME = r"(?P<name>[A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9])?)"
+_BY_URL = re.compile(rf"{_NAME} @ (?P<url>\S+).*")
+_EDITABLE = re.compile(rf"-e (?P<url>\S+)#egg={_NAME}\b.*")
+_PINNED = re.compile(rf"{_NAME}(?:\[[\w,-]*\])? ?===? ?(?P<version>[^\s;,]+)(?:\s.*)?")
+_TABLE_ROW = re.compile(rf"{_NAME} +(?P<version>\d\S*)(?: +(?P<third_column>\S+))?(?: +\S+)?")
+# pip's third column is a path or a build number. Any other third word shows the line to be prose.
+_PIP_THIRD_COLUMN = re.compile(r"/|\w:\\|\d")
 _CONDA_NAMES = {"pytorch": "torch", "torchtriton": "triton"}
+_LONGEST_VERSION = 100
 
 
 @dataclass
 class Packages:
+    """A list of packages, each by its canonical name."""
+
     versions: dict[str, str] = field(default_factory=dict)
     urls: dict[str, str] = field(default_factory=dict)
     conda_builds: dict[str, str] = field(default_factory=dict)  # of packages that conda installed, not pip
 
 
 def version_or_none(text: str) -> Version | None:
+    if len(text) > _LONGEST_VERSION:
+        return None
     try:
-        return Version(text) if len(text) <= 100 else None
+        return Version(text)
     except InvalidVersion:
         return None
 
 
 def read(lines: Iterable[str], *, conda: bool = False) -> Packages:
-    """The first mention of a package wins."""
-    found = Packages()
+    """Read the lines that name a package, and pass over the rest. The first mention of a package wins."""
+    packages = Packages()
     for line in lines:
-        if by_url := _BY_URL.fullmatch(line):
-            found.urls.setdefault(canonicalize_name(by_url[1] or by_url[4]), by_url[2] or by_url[3])
-        elif (match := _PINNED.fullmatch(line) or _ROW.fullmatch(line)) and version_or_none(match[2]):
-            name: str = canonicalize_name(match[1])
-            build = (match[3] or "") if match.re is _ROW else ""
-            if build and not conda and not re.match(r"/|\w:\\|\d", build):
-                continue  # prose; pip's third column is a path or a build number
-            name = _CONDA_NAMES.get(name, name) if conda else name
-            if name not in found.versions:
-                found.versions[name] = match[2].lower()
-                if conda and build and "pypi" not in build:
-                    found.conda_builds[name] = build
-    return found
+        if match := _BY_URL.fullmatch(line) or _EDITABLE.fullmatch(line):
+            packages.urls.setdefault(canonicalize_name(match["name"]), match["url"])
+        elif match := _PINNED.fullmatch(line) or _TABLE_ROW.fullmatch(line):
+            _add_version(packages, match, conda)
+    return packages
+
+
+def _add_version(packages: Packages, match: re.Match[str], conda: bool) -> None:
+    name: str = canonicalize_name(match["name"])
+    third_column = match.groupdict().get("third_column")
+    if conda:
+        name = _CONDA_NAMES.get(name, name)
+    elif third_column and not _PIP_THIRD_COLUMN.match(third_column):
+        return
+    if name in packages.versions or version_or_none(match["version"]) is None:
+        return
+    packages.versions[name] = match["version"].lower()
+    if conda and third_column and "pypi" not in third_column:
+        packages.conda_builds[name] = third_column

@@ -4,42 +4,94 @@ import html
 import re
 
 from torchmatrix._protocol.text import printable
+from torchmatrix._vendors import VENDORS
 
-# The labels of collect_env, vLLM's variant and xformers.info. A flattened paste is cut into lines before each one.
-_LABELS = re.compile(
-    r"(?<![\w.])(?=(?:PyTorch version|Is debug build|(?:CUDA|ROCM|ROCm SDK|HIP|XPU) used to build PyTorch|OS"
-    r"|(?:GCC|Clang|CMake|Libc|Python|Nvidia driver|cuDNN|Intel GPU driver) version|Python platform|Is \w+ available"
-    r"|(?:CUDA|HIP|MIOpen) runtime version|CUDA_MODULE_LOADING set to|GPU models and configuration|GPU \d{1,3}|CPU"
-    r"|Intel GPU models \w+|Versions of relevant libraries"
-    r"|(?:pytorch|gpu|build|source|memory_efficient_attention)\.[\w.@-]{1,60}|dcgm_profiler) {0,40}:"
-    r"|\[(?:pip3?|conda)\])",
-    re.IGNORECASE,
+# Patterns for the labels of collect_env, vLLM's variant of it and xformers.info. The vendors add their own.
+_COMMON_LABELS = (
+    "PyTorch version",
+    "Is debug build",
+    "OS",
+    "(?:GCC|Clang|CMake|Libc|Python) version",
+    "Python platform",
+    r"Is \w+ available",
+    "GPU models and configuration",
+    r"GPU \d{1,3}",
+    "CPU",
+    "Versions of relevant libraries",
+    r"(?:pytorch|gpu|build|source|memory_efficient_attention)\.[\w.@-]{1,60}",
+    "dcgm_profiler",
 )
-_TABLE_HEADING = re.compile(r"\b(Package {1,80}Version|Name {1,80}Version {1,80}Build)\b", re.IGNORECASE)
-_PIN = re.compile(r"(?<=\s)(?=[A-Za-z][\w.-]{0,99}(?:==\d| @ ))")
-_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+(?:\.\d\S{0,80})?(?:\s|$))")
-_DOTTED_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+\.\d)")
+
+
+def _before_label() -> re.Pattern[str]:
+    labels = list(_COMMON_LABELS)
+    for vendor in VENDORS.values():
+        signs = vendor.names.paste
+        labels += [*signs.build_labels, *signs.other_labels]
+        if signs.driver_label:
+            labels.append(signs.driver_label)
+    label = rf"(?:{'|'.join(labels)}) {{0,40}}:"
+    package_prefix = r"\[(?:pip3?|conda)\]"
+    return re.compile(rf"(?<![\w.])(?={label}|{package_prefix})", re.IGNORECASE)
+
+
+# The places at which a paste that has lost its line breaks is cut.
+_BEFORE_LABEL = _before_label()
+_BEFORE_PIN = re.compile(r"(?<=\s)(?=[A-Za-z][\w.-]{0,99}(?:==\d| @ ))")
+_BEFORE_PIP_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+(?:\.\d\S{0,80})?(?:\s|$))")
+# In conda's table, a build of `0` after a name would pass for a version, so a version must have a dot.
+_BEFORE_CONDA_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+\.\d)")
+_QUOTE_MARK = re.compile(r"\s>(?=\s|$)")
+
+_TABLE_HEADING = re.compile(r"\b(Package {1,80}Version|(?P<conda>Name {1,80}Version {1,80}Build))\b", re.IGNORECASE)
+_TAG_OR_CODE_MARK = re.compile(r"<br ?/?>|</?(?:details|summary|pre|code|p)>|```\w{0,12}(?=\s)|`")
+_MARKDOWN_ESCAPE = re.compile(r"\\([\[\]_*+#.-])")
+_ZERO_WIDTH = re.compile("[\u200b\ufeff]")
+_ANY_SPACE = re.compile(r"[^\S\n]")
+# Indents, quote marks, bullets and the time stamps of CI logs.
 _MARGIN = re.compile(r"^(?:[\s>]|[-*+] |\d{4}-\d\d-\d\dT[\d:.]+Z )+")
 
 
-def _unflatten(line: str) -> list[str]:
-    line = _LABELS.sub("\n", re.sub(r"\s>(?=\s|$)", "\n", line))
-    pieces = []
-    for piece in line.split("\n"):
-        if heading := _TABLE_HEADING.search(piece):
-            # In conda's table, a build of `0` after a name would pass for a version.
-            rows = (_DOTTED_ROW if "build" in heading[0].lower() else _ROW).split(piece[heading.end() :])
-            pieces += [piece[: heading.start()], heading[0], *rows]
-        else:
-            pieces += _PIN.split(piece) if piece.count("==") >= 3 and "install" not in piece.split()[:4] else [piece]
-    return pieces
-
-
 def lines(text: str) -> list[str]:
-    if text.count("\\n") > text.count("\n"):  # copied out of JSON
+    """Return the lines that a paste had when it was printed, without margins and blank lines."""
+    clean_lines = []
+    for pasted_line in _without_markup(text).split("\n"):
+        for line in _restore_breaks(pasted_line):
+            if clean_line := _MARGIN.sub("", line).strip():
+                clean_lines.append(clean_line)
+    return clean_lines
+
+
+def _without_markup(text: str) -> str:
+    is_from_json = text.count("\\n") > text.count("\n")
+    if is_from_json:
         text = text.replace("\\r", "").replace("\\n", "\n")
-    text = re.sub(r"<br ?/?>|</?(?:details|summary|pre|code|p)>|```\w{0,12}(?=\s)|`", "\n", html.unescape(text) + "\n")
-    text = re.sub(r"\\([\[\]_*+#.-])", r"\1", re.sub("[\u200b\ufeff]", "", text))
-    text = printable(re.sub(r"[^\S\n]", " ", text).replace("**", ""))
-    pieces = (piece for line in text.split("\n") for piece in _unflatten(line))
-    return [clean for piece in pieces if (clean := _MARGIN.sub("", piece).strip())]
+    text = html.unescape(text) + "\n"
+    text = _TAG_OR_CODE_MARK.sub("\n", text)
+    text = _ZERO_WIDTH.sub("", text)
+    text = _MARKDOWN_ESCAPE.sub(r"\1", text)
+    text = _ANY_SPACE.sub(" ", text)
+    text = text.replace("**", "")
+    return printable(text)
+
+
+def _restore_breaks(pasted_line: str) -> list[str]:
+    text = _QUOTE_MARK.sub("\n", pasted_line)
+    text = _BEFORE_LABEL.sub("\n", text)
+    restored = []
+    for piece in text.split("\n"):
+        restored += _split_package_list(piece)
+    return restored
+
+
+def _split_package_list(line: str) -> list[str]:
+    """Cut a line that holds a whole table or freeze into its rows. Return any other line as it is."""
+    if heading := _TABLE_HEADING.search(line):
+        before_row = _BEFORE_PIP_ROW
+        if heading["conda"]:
+            before_row = _BEFORE_CONDA_ROW
+        return [line[: heading.start()], heading[0], *before_row.split(line[heading.end() :])]
+    is_install_command = "install" in line.split()[:4]
+    if line.count("==") >= 3 and not is_install_command:
+        return _BEFORE_PIN.split(line)
+    return [line]
