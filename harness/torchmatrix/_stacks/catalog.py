@@ -1,6 +1,9 @@
-"""Turns a name such as `cuda@2.11.0` into a Stack, from docker/stacks.toml and the user's config."""
+"""Turns a reference, `NAME` or `NAME@RELEASE`, into a Stack, from docker/stacks.toml and the user's config."""
 
 import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
@@ -9,104 +12,196 @@ from packaging.version import InvalidVersion, Version
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import bundled
-from torchmatrix._base.text import read_text, suggestion
+from torchmatrix._base.text import suggestion
 from torchmatrix._options.load import LoadedConfig, read_toml
 from torchmatrix._options.model import StackTable, merged
 from torchmatrix._stacks import lockfile
-from torchmatrix._stacks.model import PYPI, Stack, backend_of
-from torchmatrix._vendors import VENDORS
+from torchmatrix._stacks.model import Stack, is_pytorch_folder
+from torchmatrix._vendors import VENDORS, vendor_of_build
+from torchmatrix._vendors.model import Vendor
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A table of stacks.toml, as it stands for one release of torch."""
+
+    vendor: str
+    torch: str
+    python: str
+    base_image: str
+    build: str = ""
+    index: str = ""
+    other_pythons: Sequence[str] = ()
+    packages: Sequence[str] = ()
+    library_path: Sequence[str] = ()
+    no_xformers: str = "this stack's packages leave xformers out"
+    build_args: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Lineage:
+    """The shipped stack that a stack starts from, and the user's tables that change it, in order."""
+
+    shipped_name: str
+    tables: Sequence[StackTable] = ()
 
 
 @functools.cache
 def shipped() -> dict[str, Any]:
+    """Return the tables of stacks.toml, by name."""
     return read_toml(bundled("docker") / "stacks.toml")
 
 
 def names(config: LoadedConfig) -> list[str]:
-    return list({**shipped(), **config.values.stack})
+    """List the shipped stacks, and then the user's own."""
+    return list(dict.fromkeys([*shipped(), *config.values.stack]))
 
 
 def parse_release(text: str) -> Version:
+    """Read a torch release as people type it, so that 2.11 means 2.11.0."""
     try:
         version = Version(text)
     except InvalidVersion:
         raise UsageError(f"`{text}` is not a torch release. Write one such as 2.15.0 or 2.11.0+cu128.") from None
-    if len(version.release) == 2:  # people say "2.11"
+    if len(version.release) == 2:
         return Version(str(version).replace(version.base_version, f"{version.base_version}.0", 1))
     return version
 
 
-def _lineage(name: str, config: LoadedConfig, seen: tuple[str, ...] = ()) -> tuple[str, list[StackTable]]:
-    """The shipped stack that `name` starts from, and the tables that change it, in order."""
-    if name in seen:
-        raise UsageError(f"the stacks {' -> '.join((*seen, name))} extend each other. Break the circle.")
-    if name not in names(config):
-        raise UsageError(f"there is no stack `{name}`. {suggestion(name, names(config))}")
-    table = config.values.stack.get(name)
-    if table is None:
-        return name, []
-    if table.extends and table.extends != name:
-        root, tables = _lineage(table.extends, config, (*seen, name))
-        return root, [*tables, table]
-    root = table.vendor or name
-    if root not in shipped():
-        raise UsageError(f"stack `{name}` needs `extends`, or one of these as its `vendor`: {', '.join(VENDORS)}.")
-    return root, [table]
-
-
 def get(reference: str, config: LoadedConfig) -> Stack:
-    name, at, typed_release = reference.partition("@")
-    root, tables = _lineage(name, config)
-    own = StackTable.model_validate(merged(*(table.given() for table in tables)))
-    if at and (own.image or own.lock):
-        raise UsageError(f"stack `{name}` is fixed by its `{'image' if own.image else 'lock'}`. Leave the release out.")
-    lock_file = config.folder / own.lock if own.lock else None
-    locked = lockfile.parse(read_text(lock_file), lock_file).versions.get("torch") if lock_file else None
-    version = parse_release(typed_release if at else locked or own.torch or shipped()[root]["torch"])
-    rules = [rule for rule in shipped()[root].get("release", []) if version.base_version in SpecifierSet(rule["when"])]
-    data = merged(shipped()[root], *rules)
-    vendor = VENDORS[data["vendor"]]
-    build, index = _origin(version, own.index, data)
-    if vendor.backend and backend_of(build) != vendor.backend:
-        raise UsageError(
-            f"`{reference}` asks for a {build} build, which cannot drive a {vendor.name} device."
-            if build
-            else f"no index is known for torch {version} on {vendor.name}. Name one, as in `{name}@{version}+BUILD`."
-        )
-    settings = config.settings(tables)
-    python = own.python or data["python"]
-    packages = data.get("packages", []) if own.packages is None else own.packages
-    from_git = {source.name for source in own.source}
-    has_xformers = "xformers" in from_git | {Requirement(text).name for text in packages}
-    if vendor.backend and (bare := [source.name for source in own.source if not source.archs]):
-        raise UsageError(f"stack `{name}` builds {bare[0]} from git, and a build sees no GPU. Name its `archs`.")
+    """Return the stack that a reference names. Raise UsageError if there can be none."""
+    name = reference.partition("@")[0]
+    lineage = _lineage(name, config)
+    own = StackTable.model_validate(merged(*(table.given() for table in lineage.tables)))
+    lock_file = None
+    if own.lock:
+        lock_file = config.folder / own.lock
+    version = _release(reference, own, lock_file, default=shipped()[lineage.shipped_name]["torch"])
+    entry = _entry(lineage.shipped_name, version)
+    vendor = VENDORS[entry.vendor]
+    build = _build(version, own, entry)
+    _check_build(reference, version, build, vendor)
+    _check_git_sources(name, own, vendor)
+
+    settings = config.settings(lineage.tables)
+    python = own.python or entry.python
+    other_pythons = entry.other_pythons
+    if own.python:
+        other_pythons = ()
+    packages = _wheel_packages(own, entry)
     return Stack(
         name=name,
         vendor=vendor,
         torch=version.public,
         build=build,
-        index=index,
+        index=_index(version, build, own, entry),
         python=python,
-        other_pythons=[] if own.python else data.get("other-pythons", []),
-        base_image=settings.base_image or data["base-image"].format(python=python),
-        packages=[text for text in packages if Requirement(text).name not in from_git],
-        no_xformers="" if has_xformers else data.get("no-xformers") or "this stack's packages leave xformers out",
-        library_path=data.get("library-path", []),
+        other_pythons=other_pythons,
+        base_image=settings.base_image or entry.base_image.format(python=python),
+        packages=packages,
+        no_xformers=_reason_for_no_xformers(packages, own, entry),
+        library_path=entry.library_path,
         lock_file=lock_file,
         image=own.image,
         sources=own.source,
-        release_was_chosen=bool(at or own.torch),
+        release_was_chosen="@" in reference or bool(own.torch),
         settings=settings,
-        build_args=data.get("build-args", {}),
+        build_args=entry.build_args,
     )
 
 
-def _origin(version: Version, own_index: str, data: dict[str, Any]) -> tuple[str, str]:
-    """The build's name, and the index that serves it."""
-    folder = own_index.rpartition("/")[2] if own_index != PYPI and "://" not in own_index else ""
-    build = version.local or folder or data.get("build", "")
-    if own_index:
-        return build, own_index
+def _lineage(name: str, config: LoadedConfig, descendants: tuple[str, ...] = ()) -> _Lineage:
+    if name in descendants:
+        raise UsageError(f"the stacks {' -> '.join((*descendants, name))} extend each other. Break the circle.")
+    if name not in names(config):
+        raise UsageError(f"there is no stack `{name}`. {suggestion(name, names(config))}")
+    table = config.values.stack.get(name)
+    if table is None:
+        return _Lineage(name)
+    if table.extends and table.extends != name:
+        parent = _lineage(table.extends, config, (*descendants, name))
+        return _Lineage(parent.shipped_name, [*parent.tables, table])
+    shipped_name = table.vendor or name
+    if shipped_name not in shipped():
+        raise UsageError(f"stack `{name}` needs `extends`, or one of these as its `vendor`: {', '.join(VENDORS)}.")
+    return _Lineage(shipped_name, [table])
+
+
+def _release(reference: str, own: StackTable, lock_file: Path | None, default: str) -> Version:
+    """Take the release from the reference, or else the stack's lock file, its table, or the default."""
+    name, at_sign, typed_release = reference.partition("@")
+    if at_sign:
+        if own.image:
+            raise UsageError(f"stack `{name}` is fixed by its `image`. Leave the release out.")
+        if own.lock:
+            raise UsageError(f"stack `{name}` is fixed by its `lock`. Leave the release out.")
+        return parse_release(typed_release)
+    if lock_file and (locked_release := lockfile.read(lock_file).versions.get("torch")):
+        return parse_release(locked_release)
+    return parse_release(own.torch or default)
+
+
+def _entry(name: str, version: Version) -> _Entry:
+    """Apply the `release` rules that match a version to a shipped table."""
+    table = shipped()[name]
+    for rule in shipped()[name].get("release", []):
+        if version.base_version in SpecifierSet(rule["when"]):
+            table = merged(table, rule)
+    fields = {key.replace("-", "_"): value for key, value in table.items() if key not in ("release", "when")}
+    return _Entry(**fields)
+
+
+def _build(version: Version, own: StackTable, entry: _Entry) -> str:
+    if version.local:
+        return version.local
+    if is_pytorch_folder(own.index) and (folder := own.index.rpartition("/")[2]):
+        return folder
+    return entry.build
+
+
+def _index(version: Version, build: str, own: StackTable, entry: _Entry) -> str:
+    if own.index:
+        return own.index
     if version.is_devrelease:
-        return build, f"nightly/{build}"
-    return build, build if version.local else data.get("index", build)
+        return f"nightly/{build}"
+    if version.local:
+        return build
+    return entry.index or build
+
+
+def _check_build(reference: str, version: Version, build: str, vendor: Vendor) -> None:
+    if not vendor.backend:
+        return
+    if not build:
+        name = reference.partition("@")[0]
+        raise UsageError(
+            f"no index is known for torch {version} on {vendor.name}. Name one, as in `{name}@{version}+BUILD`."
+        )
+    built_for = vendor_of_build(build)
+    if built_for is None or built_for.backend != vendor.backend:
+        raise UsageError(f"`{reference}` asks for a {build} build, which cannot drive a {vendor.name} device.")
+
+
+def _check_git_sources(name: str, own: StackTable, vendor: Vendor) -> None:
+    for source in own.source:
+        if vendor.backend and not source.archs:
+            raise UsageError(
+                f"stack `{name}` builds {source.name} from git, and a build sees no GPU. Name its `archs`."
+            )
+
+
+def _wheel_packages(own: StackTable, entry: _Entry) -> list[str]:
+    """List the requirements that are locked beside torch, without those that are built from git."""
+    requirements = entry.packages
+    if own.packages is not None:
+        requirements = own.packages
+    from_git = {source.name for source in own.source}
+    return [text for text in requirements if Requirement(text).name not in from_git]
+
+
+def _reason_for_no_xformers(packages: Sequence[str], own: StackTable, entry: _Entry) -> str:
+    from_wheels = [Requirement(text).name for text in packages]
+    from_git = [source.name for source in own.source]
+    if "xformers" in from_wheels + from_git:
+        return ""
+    return entry.no_xformers

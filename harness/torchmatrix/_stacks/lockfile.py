@@ -3,29 +3,29 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._base.files import digest
-from torchmatrix._protocol.job import TRITON_PROVIDER
-from torchmatrix._stacks.model import backend_of
+from torchmatrix._base.text import read_text
+from torchmatrix._stacks.model import PYPI
+from torchmatrix._vendors import CPU, VENDORS, is_part_of_torch, is_triton, vendor_of_build
+from torchmatrix._vendors.model import Vendor
 
 FORMAT = 1
 # In the order of installation. "torch" and "tools" come from PyPI, and "vendor" from the stack's index.
 SECTIONS = ("torch", "vendor", "tools")
-_PIN = re.compile(r"([A-Za-z0-9][\w.-]*)==([A-Za-z0-9][\w.!+]*)((?:\s+--hash=sha256:[0-9a-f]{64})*)", re.ASCII)
-# torch, triton and the libraries that torch was built against.
-_PART_OF_TORCH = re.compile(
-    r"torch|(pytorch-)?triton(-.*)?|nvidia-.*(?<!-ml-py)|cuda-toolkit|rocm(-sdk-.*)?|amd-torch-.*|intel-.*"
-    r"|(one)?mkl(-.*)?|oneccl.*|dpcpp-.*|impi-rt|tbb|tcmlib|umf|xformers|mslk"
+HASH = re.compile(r"--hash=sha256:(\w+)")
+_TITLE = re.compile(r"^\s*# torchmatrix lock, format (?P<format>\d{1,9})", re.MULTILINE)
+_HEADER_LINE = re.compile(r"# (?P<key>[a-z-]+): (?P<value>.*)")
+_PIN = re.compile(
+    r"(?P<name>[A-Za-z0-9][\w.-]*)==(?P<version>[A-Za-z0-9][\w.!+]*)(\s+--hash=sha256:[0-9a-f]{64})+", re.ASCII
 )
 
-
-def is_fixed(name: str) -> bool:
-    """Whether a project must take this package as the stack has it."""
-    return _PART_OF_TORCH.fullmatch(name) is not None
+is_fixed = is_part_of_torch
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,11 @@ class Pin:
     url: str = ""
 
     def __str__(self) -> str:
-        head = f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
-        return " \\\n    ".join([head, *(f"--hash=sha256:{value}" for value in self.hashes)])
+        requirement = f"{self.name}=={self.version}"
+        if self.url:
+            requirement = f"{self.name} @ {self.url}"
+        options = [f"--hash=sha256:{value}" for value in self.hashes]
+        return " \\\n    ".join([requirement, *options])
 
 
 @dataclass(frozen=True)
@@ -52,71 +55,113 @@ class Lock:
 
     @property
     def index(self) -> str:
-        return self.header.get("index", "pypi")
+        """The index that serves the vendor section."""
+        return self.header.get("index", PYPI)
 
     @property
     def digest(self) -> str:
-        return digest(sorted(map(str, self.pins)))
+        """Identifies the wheels. The header, the sections and the order do not count."""
+        return digest(sorted(str(pin) for pin in self.pins))
 
     def section(self, name: str) -> str:
+        """Return one section's pins as a requirements file."""
         return "".join(f"{pin}\n" for pin in self.pins if pin.section == name)
 
     def render(self) -> str:
-        lines = [f"# torchmatrix lock, format {FORMAT}\n"]
-        lines += [f"# {key}: {line}\n" for key, value in self.header.items() for line in value.splitlines()]
-        lines += [f"\n# section: {name}\n{text}" for name in SECTIONS if (text := self.section(name))]
-        return "".join(lines)
+        """Return the text of the lock's file."""
+        text = f"# torchmatrix lock, format {FORMAT}\n"
+        for key, value in self.header.items():
+            for line in value.splitlines():
+                text += f"# {key}: {line}\n"
+        for name in SECTIONS:
+            if pins := self.section(name):
+                text += f"\n# section: {name}\n{pins}"
+        return text
+
+
+def read(path: Path) -> Lock:
+    return parse(read_text(path), path)
 
 
 def parse(text: str, where: object) -> Lock:
-    """Accepts only names, versions and hashes: a lock may have been sent by someone else."""
-    stated = re.search(r"^\s*# torchmatrix lock, format (\d{1,9})", text, re.MULTILINE)
-    if not stated:
-        raise UsageError(f"{where} is not a torchmatrix lock. Write one with `torchmatrix lock`.")
-    if int(stated[1]) > FORMAT:
-        raise UsageError(f"{where} has lock format {stated[1]}, and this release reads {FORMAT}. Upgrade torchmatrix.")
-    header: dict[str, str] = {}
+    """Read a lock's text. Accept only names, versions and hashes, because someone else may have sent it."""
+    _check_format(text, where)
+    header_lines: dict[str, list[str]] = {}
     pins: dict[str, Pin] = {}
     section = "tools"
-    for line in map(str.strip, re.sub(r"\\[ \t]*\n", " ", text).splitlines()):
-        if comment := re.fullmatch(r"# ([a-z-]+): (.*)", line):
-            key, value = comment.groups()
-            if key != "section":
-                header[key] = f"{header[key]}\n{value}" if key in header else value
-            elif (section := value) not in SECTIONS:
-                raise UsageError(f"{where} has the unknown section `{value}`. Write it again with `torchmatrix lock`.")
+    for line in _logical_lines(text):
+        comment = _HEADER_LINE.fullmatch(line)
+        if comment and comment["key"] == "section":
+            section = comment["value"]
+            if section not in SECTIONS:
+                raise UsageError(
+                    f"{where} has the unknown section `{section}`. Write it again with `torchmatrix lock`."
+                )
+        elif comment:
+            header_lines.setdefault(comment["key"], []).append(comment["value"])
         elif line and not line.startswith("#"):
             pin = _parse_pin(line, section, where)
-            if pins.setdefault(pin.name, pin) is not pin:
+            if pin.name in pins:
                 raise UsageError(f"{where} pins {pin.name} twice. Keep one.")
+            pins[pin.name] = pin
+    header = {key: "\n".join(lines) for key, lines in header_lines.items()}
     return Lock(list(pins.values()), header)
 
 
+def _check_format(text: str, where: object) -> None:
+    title = _TITLE.search(text)
+    if not title:
+        raise UsageError(f"{where} is not a torchmatrix lock. Write one with `torchmatrix lock`.")
+    if int(title["format"]) > FORMAT:
+        raise UsageError(
+            f"{where} has lock format {title['format']}, and this release reads {FORMAT}. Upgrade torchmatrix."
+        )
+
+
+def _logical_lines(text: str) -> list[str]:
+    """Split a text into lines, joining each one that ends in a backslash to the next."""
+    joined = re.sub(r"\\[ \t]*\n", " ", text)
+    return [line.strip() for line in joined.splitlines()]
+
+
 def _parse_pin(line: str, section: str, where: object) -> Pin:
+    complaint = f"{where}: `{line[:80]}` is not `name==version` with hashes. Write it with `torchmatrix lock`."
     match = _PIN.fullmatch(line)
+    if not match:
+        raise UsageError(complaint)
     try:
-        if match and match[3]:
-            return Pin(canonicalize_name(match[1]), str(Version(match[2])), re.findall(r":(\w+)", match[3]), section)
+        version = Version(match["version"])
     except InvalidVersion:
-        pass
-    raise UsageError(f"{where}: `{line[:80]}` is not `name==version` with hashes. Write it with `torchmatrix lock`.")
+        raise UsageError(complaint) from None
+    return Pin(canonicalize_name(match["name"]), str(version), HASH.findall(line), section)
 
 
 def check_flavour(lock: Lock, backend: str, release: str) -> None:
-    """Resolvers fall back to another torch without a word, so every lock is checked."""
-    versions = lock.versions
-    if "torch" not in versions or Version(versions["torch"]).public != release:
-        raise BuildError(f"the lock has torch {versions.get('torch', 'nowhere')}, not {release}. Check the index.")
-    with_nvidia = any(name.startswith("nvidia-") for name in versions)
-    found = backend_of(Version(versions["torch"]).local or "") or ("cuda" if with_nvidia else "cpu")
-    if backend and found != backend:
+    """Raise BuildError unless a lock has the torch that was asked for. Resolvers fall back to another silently."""
+    torch = lock.versions.get("torch")
+    if torch is None or Version(torch).public != release:
+        raise BuildError(f"the lock has torch {torch or 'nowhere'}, not {release}. Check the index.")
+    flavour = _vendor_of_torch(lock).flavour
+    if backend and flavour != backend:
         raise BuildError(
-            f"torch {versions['torch']} is a {found} build, and this stack needs {backend}. "
+            f"torch {torch} is a {flavour} build, and this stack needs {backend}. "
             "Check the stack's `index`, and `torch-index-url`."
         )
-    tritons = [name for name in versions if TRITON_PROVIDER.fullmatch(name)]
+    tritons = [name for name in lock.versions if is_triton(name)]
     if len(tritons) > 1 or (backend and not tritons):
         raise BuildError(
             f"a lock needs exactly one triton, because they overwrite each other, and this one has "
             f"{' and '.join(tritons) or 'none'}. Check the stack's `packages`."
         )
+
+
+def _vendor_of_torch(lock: Lock) -> Vendor:
+    """Tell whom a lock's torch is built for, by its tag or else by the libraries that came with it."""
+    tag = Version(lock.versions["torch"]).local or ""
+    if tagged_for := vendor_of_build(tag):
+        return tagged_for
+    for vendor in VENDORS.values():
+        pattern = vendor.names.untagged_build_packages
+        if pattern and any(re.match(pattern, name) for name in lock.versions):
+            return vendor
+    return CPU

@@ -1,32 +1,32 @@
 """Chooses a stack's lock: the project's, a shipped one, or one resolved on demand."""
 
-import contextlib
-import shutil
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from typing import NamedTuple
 
-import requests
-from packaging.version import Version
-
-from torchmatrix._base.errors import BuildError, UsageError
-from torchmatrix._base.files import bundled, cache_folder, digest, file_digest, write_text
+from torchmatrix._base.errors import UsageError
+from torchmatrix._base.files import bundled
 from torchmatrix._base.processes import Log
-from torchmatrix._base.text import read_text
-from torchmatrix._stacks import indexes, lockfile
-from torchmatrix._stacks.lockfile import Lock, Pin
-from torchmatrix._stacks.model import PYPI, Stack
-from torchmatrix._stacks.resolve import WHEELS_ONLY, Target, compile_pins, inputs, resolve
+from torchmatrix._stacks import cpu_wheel, lock_cache
+from torchmatrix._stacks.cpu_wheel import LOCAL_FILES
+from torchmatrix._stacks.lockfile import Lock, check_flavour, read
+from torchmatrix._stacks.model import PYPI, Stack, is_url
+from torchmatrix._stacks.resolve import Target, inputs
 from torchmatrix._stacks.sources import Sources
+from torchmatrix._vendors import CPU, is_part_of_torch
 
-# The index of a lock whose torch is a file that pip's settings point at.
-LOCAL_FILES = "local"
-_ASK_AGAIN_SECONDS = 24 * 3600
+__all__ = ["LOCAL_FILES", "ChosenLock", "StoredLock", "choose", "file_name", "read", "small_cpu_lock", "stored"]
+
+
+class StoredLock(NamedTuple):
+    lock: Lock
+    origin: str  # shipped or project
 
 
 @dataclass(frozen=True)
 class ChosenLock:
+    """A lock, and where its wheels are to be fetched."""
+
     lock: Lock
     origin: str  # shipped, project or resolved
     index_url: str = ""  # of the vendor section; it may hold credentials, so it is never stored
@@ -34,129 +34,94 @@ class ChosenLock:
 
 
 def file_name(stack: Stack) -> str:
-    tag = f"+{stack.build}" if stack.index != PYPI and stack.vendor.backend in ("", "cuda") and stack.build else ""
-    return f"{stack.name}-{stack.torch}{tag}.txt"
+    """Name a stack's lock file. It has the build's tag where the stack could also have come from PyPI."""
+    runs_on_pypi_torch = stack.vendor.name == CPU.name or stack.vendor.names.is_on_pypi
+    if runs_on_pypi_torch and stack.index != PYPI and stack.build:
+        return f"{stack.name}-{stack.torch}+{stack.build}.txt"
+    return f"{stack.name}-{stack.torch}.txt"
 
 
-def read(path: Path) -> Lock:
-    return lockfile.parse(read_text(path), path)
-
-
-def _made_from(lock: Lock, stack: Stack, target: Target) -> bool:
-    # A lock is resolved for the stack's first Python, and fits its other ones too.
-    resolved_for = Target(stack.python, target.platform) if target.python in stack.other_pythons else target
-    return inputs(stack, resolved_for).items() <= lock.header.items()
-
-
-def stored(stack: Stack, target: Target, project_locks: Path) -> tuple[Lock, str] | None:
-    """The project's or the shipped lock, and which of the two it is. This needs no network."""
-    shipped = bundled("docker") / "locks"
-    if stack.lock_file:
-        return read(stack.lock_file), "project"
-    own = project_locks / file_name(stack)
-    if own.is_file() and project_locks.resolve() != shipped:
-        lock = read(own)
-        if lock.header.get("platform") == target.platform:
-            if not _made_from(lock, stack, target):
-                raise UsageError(
-                    f"{own} was made for other pins than stack `{stack.name}` has. Run `torchmatrix lock`."
-                )
-            return lock, "project"
-    for path in sorted(shipped.glob(f"*-{stack.torch}.txt"), key=lambda path: path.name != file_name(stack)):
-        if _made_from(lock := read(path), stack, target):
-            return lock, "shipped"
+def stored(stack: Stack, target: Target, project_locks: Path) -> StoredLock | None:
+    """Return the project's lock for a stack, or else a shipped one. This needs no network."""
+    if lock := _project_lock(stack, target, project_locks):
+        return StoredLock(lock, "project")
+    if lock := _shipped_lock(stack, target):
+        return StoredLock(lock, "shipped")
     return None
 
 
-def choose(stack: Stack, target: Target, project_locks: Path, sources: Sources, log: Log) -> ChosenLock:
-    found = stored(stack, target, project_locks)
-    may_shrink = stack.vendor.name == "cpu" and stack.index == PYPI and stack.settings.small_cpu_wheel
-    like, origin = found or (None, "")
-    if may_shrink and origin != "project" and (small := small_cpu_lock(stack, target, sources, log, like)):
-        return small
-    lock, origin = found or (_resolved(stack, target, sources, log), "resolved")
-    lockfile.check_flavour(lock, stack.vendor.backend, stack.torch)
-    if lock.index == LOCAL_FILES:  # someone's pip settings offered the wheel; the PyTorch index has the same file
-        return ChosenLock(lock, origin, sources.url_of("cpu"), _cpu_wheel_file(stack, target, sources))
-    return ChosenLock(lock, origin, sources.url_of(stack.index if "://" in stack.index else lock.index))
+def _shipped_folder() -> Path:
+    return bundled("docker") / "locks"
 
 
-def _cache_file(stack: Stack, target: Target, *more: object) -> Path:
-    return cache_folder("locks") / f"{stack.vendor.name}-{stack.torch}-{digest(inputs(stack, target), more)}.txt"
-
-
-def _resolved(stack: Stack, target: Target, sources: Sources, log: Log, like: Lock | None = None) -> Lock:
-    path = _cache_file(stack, target, sources.index_url, sources.url_of(stack.index))
-    if path.is_file() and not any(" @ " in text for text in stack.packages):
-        return read(path)
-    lock = resolve(stack, target, sources, log, _without_torch(like))
-    write_text(path, lock.render())
+def _project_lock(stack: Stack, target: Target, project_locks: Path) -> Lock | None:
+    if stack.lock_file:
+        return read(stack.lock_file)
+    path = project_locks / file_name(stack)
+    if not path.is_file() or project_locks.resolve() == _shipped_folder():
+        return None
+    lock = read(path)
+    if lock.header.get("platform") != target.platform:
+        return None
+    if not _was_made_for(lock, stack, target):
+        raise UsageError(f"{path} was made for other pins than stack `{stack.name}` has. Run `torchmatrix lock`.")
     return lock
 
 
-def _without_torch(lock: Lock | None) -> dict[str, str]:
-    return {name: version for name, version in (lock.versions if lock else {}).items() if not lockfile.is_fixed(name)}
+def _shipped_lock(stack: Stack, target: Target) -> Lock | None:
+    """Find a shipped lock with the stack's inputs, trying the one with its name first."""
+    paths = _shipped_folder().glob(f"*-{stack.torch}.txt")
+    for path in sorted(paths, key=lambda path: path.name != file_name(stack)):
+        lock = read(path)
+        if _was_made_for(lock, stack, target):
+            return lock
+    return None
+
+
+def _was_made_for(lock: Lock, stack: Stack, target: Target) -> bool:
+    # A lock is resolved for the stack's first Python, and fits its other ones too.
+    if target.python in stack.other_pythons:
+        target = Target(stack.python, target.platform)
+    return inputs(stack, target).items() <= lock.header.items()
+
+
+def choose(stack: Stack, target: Target, project_locks: Path, sources: Sources, log: Log) -> ChosenLock:
+    """Choose the lock that a stack is built from, resolving one if none is stored."""
+    if project_lock := _project_lock(stack, target, project_locks):
+        return _checked(project_lock, "project", stack, target, sources)
+    shipped_lock = _shipped_lock(stack, target)
+    wants_small_wheel = stack.vendor.name == CPU.name and stack.index == PYPI and stack.settings.small_cpu_wheel
+    if wants_small_wheel and (small := small_cpu_lock(stack, target, sources, log, shipped_lock)):
+        return small
+    if shipped_lock:
+        return _checked(shipped_lock, "shipped", stack, target, sources)
+    resolved_lock = lock_cache.resolve_once(stack, target, sources, log)
+    return _checked(resolved_lock, "resolved", stack, target, sources)
+
+
+def _checked(lock: Lock, origin: str, stack: Stack, target: Target, sources: Sources) -> ChosenLock:
+    """Check that a lock has the stack's torch, and say where its vendor section is to be fetched."""
+    check_flavour(lock, stack.vendor.backend, stack.torch)
+    if lock.index == LOCAL_FILES:
+        # Someone's pip settings offered the wheel. If ours do not, the PyTorch index has the same file.
+        wheel_file = cpu_wheel.from_pip_settings(stack, target, sources)
+        return ChosenLock(lock, origin, sources.url_of(cpu_wheel.BUILD), wheel_file)
+    if is_url(stack.index):  # the lock has this URL without its credentials
+        return ChosenLock(lock, origin, stack.index)
+    return ChosenLock(lock, origin, sources.url_of(lock.index))
 
 
 def small_cpu_lock(stack: Stack, target: Target, sources: Sources, log: Log, like: Lock | None) -> ChosenLock | None:
-    """PyPI's torch is the 5 GB CUDA build. The CPU build is a twentieth of that download."""
-    small = replace(stack, build="cpu", index="cpu")
-    if wheel := _cpu_wheel_file(stack, target, sources):
-        return ChosenLock(_lock_around(wheel, small, target, sources, log, like), "resolved", wheel_file=wheel)
-    url = sources.url_of("cpu")
-    was_resolved = _cache_file(small, target, sources.index_url, url).is_file()
-    if was_resolved or _cpu_offer(indexes.torch_page(url), stack, target, sources):
-        return ChosenLock(_resolved(small, target, sources, log, like), "resolved", url)
+    """Lock a stack with torch's small CPU wheel, if one is on offer. Other packages keep their versions in `like`."""
+    small_stack = replace(stack, build=cpu_wheel.BUILD, index=cpu_wheel.BUILD)
+    preferred = {}
+    if like:
+        preferred = {name: version for name, version in like.versions.items() if not is_part_of_torch(name)}
+    if wheel_file := cpu_wheel.from_pip_settings(stack, target, sources):
+        lock = cpu_wheel.lock_around(wheel_file, small_stack, target, sources, log, preferred)
+        return ChosenLock(lock, "resolved", wheel_file=wheel_file)
+    was_resolved = lock_cache.resolved_path(small_stack, target, sources).is_file()
+    if was_resolved or cpu_wheel.is_on_pytorch_index(stack, target, sources):
+        lock = lock_cache.resolve_once(small_stack, target, sources, log, preferred)
+        return ChosenLock(lock, "resolved", sources.url_of(cpu_wheel.BUILD))
     return None
-
-
-def _cpu_offer(page: str, stack: Stack, target: Target, sources: Sources) -> str:
-    refusal = cache_folder("locks") / f"no-cpu-wheel-{digest(page, stack.torch, target)}"
-    is_remote = page.startswith("http")
-    if is_remote and refusal.exists() and time.time() - refusal.stat().st_mtime < _ASK_AGAIN_SECONDS:
-        return ""
-    with contextlib.suppress(BuildError):
-        for offer in indexes.offers(page, target, sources):
-            if offer.version == Version(f"{stack.torch}+cpu"):
-                return offer.location
-    if is_remote:
-        refusal.touch()
-    return ""
-
-
-def _cpu_wheel_file(stack: Stack, target: Target, sources: Sources) -> Path | None:
-    own_indexes = filter(None, (*sources.pip_extra_indexes, sources.index_url))
-    for page in (*sources.pip_find_links, *map(indexes.torch_page, own_indexes)):
-        if location := _cpu_offer(page, stack, target, sources):
-            path = Path(unquote(urlsplit(location).path))
-            return path if location.startswith("file:") else _download(location, path.name, sources)
-    return None
-
-
-def _download(url: str, name: str, sources: Sources) -> Path:
-    path = cache_folder("wheels", digest(url)) / name
-    if not path.exists():
-        with requests.get(url, stream=True, timeout=60, verify=sources.ca_bundle or True) as response:
-            response.raise_for_status()
-            with path.with_suffix(".part").open("wb") as file:
-                shutil.copyfileobj(response.raw, file)
-        path.with_suffix(".part").replace(path)
-    return path
-
-
-def _lock_around(wheel: Path, stack: Stack, target: Target, sources: Sources, log: Log, like: Lock | None) -> Lock:
-    path = _cache_file(stack, target, sources.index_url, wheel, wheel.stat().st_mtime_ns)
-    if not path.is_file():
-        pins = compile_pins(
-            [f"torch @ {wheel.as_uri()}", *stack.requirements[1:]],
-            target,
-            sources,
-            log,
-            what=f"resolving {wheel.name}",
-            preferred=_without_torch(like),
-            options=WHEELS_ONLY,
-        )
-        torch = Pin("torch", f"{stack.torch}+cpu", [file_digest(wheel)], "vendor")
-        pins = [torch if pin.name == "torch" else pin for pin in pins]
-        write_text(path, Lock(pins, {**inputs(stack, target), "index": LOCAL_FILES}).render())
-    return read(path)

@@ -1,4 +1,5 @@
-import re
+"""A stack: a vendor, a Python, a base image and pinned wheels."""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,15 @@ from torchmatrix._vendors.model import Vendor, Wheel
 
 PYPI = "pypi"
 _TOOLS = ("numpy", "pytest", "pytest-xdist", "setuptools")
+
+
+def is_url(index: str) -> bool:
+    return "://" in index
+
+
+def is_pytorch_folder(index: str) -> bool:
+    """Tell whether a stack's `index` names a folder of the PyTorch index, and not PyPI or a URL."""
+    return index != PYPI and not is_url(index)
 
 
 @dataclass(frozen=True)
@@ -34,19 +44,23 @@ class Stack:
 
     @property
     def wheel(self) -> Wheel:
-        return Wheel() if self.image else Wheel(self.build, self.torch)
+        """The torch build to check the hardware against. That of a ready image is unknown."""
+        if self.image:
+            return Wheel()
+        return Wheel(self.build, self.torch)
 
     @property
     def is_nightly(self) -> bool:
         return Version(self.torch).is_devrelease
 
     @property
+    def requirements_beside_torch(self) -> list[str]:
+        return [*self.packages, *_TOOLS]
+
+    @property
     def requirements(self) -> list[str]:
-        on_pytorch_index = self.index != PYPI and "://" not in self.index
-        return [f"torch=={self.torch}{f'+{self.build}' if on_pytorch_index else ''}", *self.packages, *_TOOLS]
-
-
-def backend_of(build: str) -> str:
-    """The flavour that an index folder or a local version tag stands for; empty if it names none."""
-    match = re.match(r"cu(?=\d)|rocm|xpu|cpu", build)
-    return {"cu": "cuda"}.get(match[0], match[0]) if match else ""
+        """What the stack's lock is resolved from."""
+        torch = f"torch=={self.torch}"
+        if is_pytorch_folder(self.index):
+            torch += f"+{self.build}"
+        return [torch, *self.requirements_beside_torch]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from torchmatrix._vendors.model import Vendor
 
-_COMMON_TRITONS = ("triton", "pytorch-triton", "triton-windows", "triton-nightly", "pytorch-triton-nightly")
+_COMMON_TRITON = "(?:pytorch-)?triton(?:-windows|-nightly)?"
 _COMMON_PARTS_OF_TORCH = ("torch", "(pytorch-)?triton(-.*)?", "xformers", "mslk")
 
 
@@ -45,7 +45,7 @@ def device_words() -> list[str]:
 
 def triton_pattern() -> str:
     """Return a regular expression that fully matches each package that installs the `triton` module."""
-    packages = list(_COMMON_TRITONS)
+    packages = [_COMMON_TRITON]
     for vendor in VENDORS.values():
         packages.extend(vendor.names.triton_packages)
     return f"(?:{'|'.join(packages)})"
