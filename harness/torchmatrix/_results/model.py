@@ -1,9 +1,12 @@
+"""A column's results, and what they amount to."""
+
 import functools
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
@@ -11,15 +14,29 @@ from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 
 OUTCOMES = tuple(Outcome)
-# An id is a folder's name.
+# A column's id is also the name of its folder.
 COLUMN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,99}")
-
-
 MISSING = Result(Outcome.MISSING, message="This test was planned, and has no result.")
+
+
+class Status(StrEnum):
+    """What a whole column amounts to. The values are what is stored."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    INCOMPLETE = "incomplete"
+    NOT_RUN = "not-run"
+
+
+class DeviceUse(NamedTuple):
+    tests_that_used_it: int
+    tests_that_ran: int
 
 
 @dataclass
 class Column:
+    """One stack's results on one device. Fill it in first: the counts and reasons are worked out only once."""
+
     id: str
     results: dict[str, Result] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -37,27 +54,29 @@ class Column:
     started: str = ""
 
     @functools.cached_property
-    def counts(self) -> dict[str, int]:
-        found = Counter(result.outcome for result in self.results.values())
-        return {outcome: found[outcome] for outcome in OUTCOMES if found[outcome]}
+    def counts(self) -> dict[Outcome, int]:
+        """Count the tests of each outcome that occurs, in the order in which reports list them."""
+        tally = Counter(result.outcome for result in self.results.values())
+        return {outcome: tally[outcome] for outcome in Outcome if tally[outcome]}
 
-    def count(self, outcomes: Container[str]) -> int:
+    def count(self, outcomes: Container[Outcome]) -> int:
         return sum(number for outcome, number in self.counts.items() if outcome in outcomes)
 
     @functools.cached_property
-    def device_use(self) -> tuple[int, int] | None:
-        """How many tests used the GPU, of how many that ran."""
+    def device_use(self) -> DeviceUse | None:
+        """Count the tests that used the GPU. Return None if the column has no GPU or no results."""
         if not self.facts.get("gpus") or not self.results:
             return None
         used = sum(result.used_device for result in self.results.values())
-        return used, max(used, len(self.results) - self.count({"skipped", "missing"}))
+        ran = len(self.results) - self.count({Outcome.SKIPPED, Outcome.MISSING})
+        return DeviceUse(used, max(used, ran))  # a test may use the GPU and then skip
 
     @functools.cached_property
     def reasons(self) -> list[str]:
-        """Why this column cannot be green, apart from its failures."""
+        """Say why this column cannot be green, apart from its failures."""
         if self.problems:
             return self.problems
-        if missing := self.count({"missing"}):
+        if missing := self.count({Outcome.MISSING}):
             return [f"{plural(missing, 'planned test')} did not report a result."]
         if self.count(RED) or self.is_share:
             return []
@@ -65,7 +84,7 @@ class Column:
             return ["no test was collected. Check the paths, `-k` and `-m`, and pytest's `python_files`."]
         if not self.count(GREEN):
             return ["no test passed: all were skipped or are known failures. Read the reasons in the report."]
-        if self.require_device_use and self.device_use and not self.device_use[0]:
+        if self.require_device_use and self.device_use and not self.device_use.tests_that_used_it:
             return [
                 "no test used the GPU. Take the device from the `device` fixture or TORCHMATRIX_DEVICE, "
                 'or set your suite\'s own variable with `env = { NAME = "{device}" }`.'
@@ -73,17 +92,33 @@ class Column:
         return []
 
     @property
-    def status(self) -> str:
+    def status(self) -> Status:
         if self.not_run:
-            return "not-run"
+            return Status.NOT_RUN
         if self.reasons:
-            return "incomplete"
-        return "failed" if self.count(RED) else "passed"
+            return Status.INCOMPLETE
+        if self.count(RED):
+            return Status.FAILED
+        return Status.PASSED
+
+    @property
+    def leaves_run_incomplete(self) -> bool:
+        """Tell whether the command must fail for what this column did not do."""
+        if self.status is Status.NOT_RUN:
+            return self.required
+        return self.status is Status.INCOMPLETE
+
+
+def current_columns(columns: Sequence[Column]) -> list[Column]:
+    return [column for column in columns if not column.stale]
 
 
 def exit_status(columns: Sequence[Column]) -> Exit:
-    current = [column for column in columns if not column.stale]
+    current = current_columns(columns)
     if any(column.count(RED) for column in current):
         return Exit.TESTS_FAILED
-    blocked = any(column.status == "incomplete" or (column.not_run and column.required) for column in current)
-    return Exit.INCOMPLETE if blocked or all(column.not_run for column in current) else Exit.OK
+    if any(column.leaves_run_incomplete for column in current):
+        return Exit.INCOMPLETE
+    if all(column.not_run for column in current):
+        return Exit.INCOMPLETE
+    return Exit.OK

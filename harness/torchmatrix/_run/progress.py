@@ -10,29 +10,39 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from rich.table import Column
 
 from torchmatrix._base.text import first_line, plural
-from torchmatrix._protocol.outcome import RED
+from torchmatrix._protocol.outcome import RED, Outcome
 from torchmatrix._protocol.text import printable
 from torchmatrix._report import terminal
 
-_PLAIN_INTERVAL_SECONDS = 15.0
-_FAILURES_ANNOUNCED = 10
+_SECONDS_BETWEEN_PLAIN_LINES = 15.0
+_MOST_FAILURES_ANNOUNCED = 10
 
 
 @dataclass
 class _Tally:
+    """How far one column has come."""
+
     task: TaskID
-    announced: float = 0.0
-    total: int = 0
+    last_announced: float = 0.0
+    planned: int = 0
     done: int = 0
     red: int = 0
 
+    def describe(self) -> str:
+        text = f"{min(self.done, self.planned):,} of {plural(self.planned, 'test')}"
+        if self.red:
+            text += f", {self.red:,} failing"
+        return text
+
 
 class Display:
+    """The progress of all columns, on standard error. Each column may report from a thread of its own."""
+
     def __init__(self) -> None:
         self._screen = terminal.console(stderr=True)
         self._lock = threading.Lock()
         self._tallies: dict[str, _Tally] = {}
-        self._live = Progress(
+        self._bars = Progress(
             SpinnerColumn(),
             TextColumn("{task.description}", style="bold", markup=False),
             BarColumn(20),
@@ -46,61 +56,64 @@ class Display:
 
     @contextlib.contextmanager
     def shown(self) -> Iterator["Display"]:
-        with self._live if self._screen.is_terminal else contextlib.nullcontext():
+        """On a terminal, keep a bar for each column on the screen until the block ends."""
+        if not self._screen.is_terminal:
+            yield self
+            return
+        with self._bars:
             yield self
 
     def say(self, text: str, style: str = "") -> None:
         with contextlib.suppress(OSError):  # a closed terminal must not cost the results
             terminal.say(self._screen, text, style)
 
-    def _tally(self, column: str) -> _Tally:
-        with self._lock:
-            if column not in self._tallies:
-                self._tallies[column] = _Tally(self._live.add_task(column, total=None, text=""))
-            return self._tallies[column]
-
     def step(self, column: str, text: str) -> None:
+        """Announce what a column does next."""
         self.detail(column, text)
         self.say(f"{column}: {text}", "dim")
 
     def detail(self, column: str, text: str) -> None:
-        self._live.update(self._tally(column).task, text=printable(first_line(text)))
+        """Show a text beside a column's bar until the next one comes. It leaves no line behind."""
+        self._bars.update(self._tally(column).task, text=printable(first_line(text)))
 
     def planned(self, column: str, count: int) -> None:
         tally = self._tally(column)
-        tally.total += count
-        tally.announced = time.monotonic()
-        self._live.update(tally.task, total=tally.total)
+        tally.planned += count
+        tally.last_announced = time.monotonic()
+        self._bars.update(tally.task, total=tally.planned)
         self.step(column, f"running {plural(count, 'test')}")
 
-    def result(self, column: str, test: str, outcome: str, *, is_retry: bool) -> None:
+    def result(self, column: str, test: str, outcome: Outcome, *, is_retry: bool) -> None:
         tally = self._tally(column)
         if not is_retry:
             tally.done += 1
-            tally.red += outcome in RED
-        if outcome in RED and tally.red <= _FAILURES_ANNOUNCED:
+            if outcome in RED:
+                tally.red += 1
+        if outcome in RED and tally.red <= _MOST_FAILURES_ANNOUNCED:
             self.say(f"{column}: {outcome}: {first_line(test)}", "red")
-        text = f"{min(tally.done, tally.total):,} of {plural(tally.total, 'test')}" + (
-            f", {tally.red:,} failing" if tally.red else ""
-        )
-        self._live.update(tally.task, completed=tally.done, text=text)
-        if (
-            not self._screen.is_terminal
-            and tally.total
-            and time.monotonic() - tally.announced > _PLAIN_INTERVAL_SECONDS
-        ):
-            tally.announced = time.monotonic()
-            self.say(f"{column}: {text}")
+        self._bars.update(tally.task, completed=tally.done, text=tally.describe())
+        if self._screen.is_terminal or not tally.planned:
+            return
+        if time.monotonic() - tally.last_announced > _SECONDS_BETWEEN_PLAIN_LINES:
+            tally.last_announced = time.monotonic()
+            self.say(f"{column}: {tally.describe()}")
 
     def finished(self, column: str) -> None:
-        self._live.update(self._tally(column).task, visible=False)
+        self._bars.update(self._tally(column).task, visible=False)
+
+    def _tally(self, column: str) -> _Tally:
+        with self._lock:
+            if column not in self._tallies:
+                self._tallies[column] = _Tally(self._bars.add_task(column, total=None, text=""))
+            return self._tallies[column]
 
 
-class Commentary:
-    """Progress for work that has no column folder."""
+class ConsoleProgress:
+    """Shows the progress of work that has no column folder to log to."""
 
     def __init__(self, display: Display, name: str) -> None:
-        self._display, self._name = display, name
+        self._display = display
+        self._name = name
 
     def step(self, text: str) -> None:
         self._display.step(self._name, text)
@@ -110,3 +123,6 @@ class Commentary:
 
     def log(self, line: str) -> None:
         self._display.detail(self._name, line)
+
+
+Commentary = ConsoleProgress

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._results.junit import reader as junit_reader
@@ -13,117 +14,174 @@ from torchmatrix._results.storage.folder import Part
 from torchmatrix._results.storage.record import RECORD
 
 _SEARCH_DEPTH = 4
+_FILES_THAT_STAND_FOR_THEIR_FOLDER = ("report.json", "report.html", RECORD)
+
+
+class _Source(NamedTuple):
+    label: str
+    path: Path
+
+
+def load(arguments: Sequence[str], expected: Sequence[str] = ()) -> list[Column]:
+    """Read the columns of results folders and JUnit files. Each argument is `PATH` or `LABEL=PATH`."""
+    sources = list(dict.fromkeys(map(_parse_source, arguments)))
+    unlabelled_files = [source.path for source in sources if not source.label and source.path.is_file()]
+    parts = []
+    for source in sources:
+        if source.path.is_file():
+            label = source.label or _label_for_file(source.path, unlabelled_files)
+            parts.append(Part(junit_reader.read(source.path, label)))
+            continue
+        stored_parts = _read_parts(source.path)
+        if not stored_parts and not expected:  # with --expect, a job that uploaded nothing is a column's problem
+            raise _no_columns_error(source.path)
+        if source.label:
+            _apply_label(stored_parts, source.label)
+        parts.extend(stored_parts)
+    columns = _join_shards(parts)
+    for column_id in dict.fromkeys(expected):
+        _expect(columns, column_id)
+    _number_repeated_ids(columns)
+    return columns
+
+
+def results_folder(path: Path) -> list[Column]:
+    return _join_shards(_read_parts(path))
+
+
+def load_own_shards(folders: Sequence[Path]) -> Column:
+    """Read what one command ran of a column. A lone shard is judged by itself, and need hold no passing test."""
+    parts = [folder.read(path) for path in folders]
+    if len(parts) == 1:
+        return parts[0].column
+    return shards.join(parts)
+
+
+own_share = load_own_shards
 
 
 def column_folders(path: Path, depth: int = _SEARCH_DEPTH) -> list[Path]:
-    """CI systems unpack each job's results into a folder of its own. A rerun within results stays apart."""
+    """Find the column folders at or under a path.
+
+    The search goes into subfolders, because CI systems unpack each job's results into a folder of its own. It stops
+    at a results folder, so that a rerun inside one stays apart.
+    """
     if (path / RECORD).exists():
         return [path]
-    if found := sorted(record.parent for record in path.glob(f"columns/*/{RECORD}")):
-        return found
-    children = sorted(path.glob("*/")) if depth else []
-    return [column for child in children for column in column_folders(child, depth - 1)]
+    columns = sorted(record.parent for record in path.glob(f"columns/*/{RECORD}"))
+    if columns or depth == 0:
+        return columns
+    for child in sorted(path.glob("*/")):
+        columns.extend(column_folders(child, depth - 1))
+    return columns
 
 
-def _natural(column: Column) -> list[tuple[int, str]]:
-    return [(int(piece), "") if piece.isdigit() else (0, piece) for piece in re.findall(r"\d{1,18}|\D+", column.id)]
+def _parse_source(argument: str) -> _Source:
+    label, equals, path_text = argument.partition("=")
+    if not equals or not label or Path(argument).exists():
+        label, path_text = "", argument
+    path = Path(path_text)
+    if path.name in _FILES_THAT_STAND_FOR_THEIR_FOLDER:
+        path = path.parent
+    return _Source(label, path)
 
 
-def _mark_stale(parts: Sequence[Part]) -> None:
-    """The newest run in a results folder says what is current."""
-    columns = [part.column for part in parts if part.column.started]
-    if columns:
-        newest = max(columns, key=lambda column: column.started)
-        for column in columns:
-            column.stale = (column.source, column.selection) != (newest.source, newest.selection)
+def _no_columns_error(path: Path) -> UsageError:
+    if not path.exists():
+        return UsageError(f"{path} does not exist.")
+    return UsageError(
+        f"{path} holds no column folder. Give a folder that `torchmatrix run` wrote, or the JUnit files in it."
+    )
 
 
-def _join(parts: Sequence[Part]) -> list[Column]:
-    """Shards join up. Two whole columns with one id stay two."""
-    groups: dict[tuple[str, int], list[Part]] = defaultdict(list)
-    for number, part in enumerate(parts):
-        groups[part.column.id, number if part.shard[1] == 1 else -1].append(part)
-    return [shards.join(group) for group in groups.values()]
+def _label_for_file(path: Path, all_paths: Sequence[Path]) -> str:
+    """Return the shortest end of the path that tells it from the others: `cuda` for `cuda/junit.xml`."""
+    own = _path_parts(path)
+    others = set(map(_path_parts, all_paths)) - {own}
+    for length in range(1, len(own)):
+        if any(other[-length:] == own[-length:] for other in others):
+            continue
+        if length == 2 and all(other[-2] != own[-2] for other in others):
+            return own[-2]
+        return "/".join(own[-length:])
+    return own[-1]
+
+
+def _path_parts(path: Path) -> tuple[str, ...]:
+    return path.resolve().with_suffix("").parts
+
+
+def _apply_label(parts: Sequence[Part], label: str) -> None:
+    column_ids = {part.column.id for part in parts}
+    for part in parts:
+        if len(column_ids) > 1:
+            part.column.id = f"{label}/{part.column.id}"
+        else:
+            part.column.id = label
 
 
 def _read_parts(path: Path) -> list[Part]:
     by_results_folder: dict[Path, list[Part]] = defaultdict(list)
-    for found in column_folders(path):
-        by_results_folder[found.parent].append(folder.read(found))
-    for parts in by_results_folder.values():
-        _mark_stale(parts)
-    return sorted(
-        (part for parts in by_results_folder.values() for part in parts), key=lambda part: _natural(part.column)
-    )
+    for column_folder in column_folders(path):
+        by_results_folder[column_folder.parent].append(folder.read(column_folder))
+    parts = []
+    for neighbours in by_results_folder.values():
+        _mark_stale(neighbours)
+        parts.extend(neighbours)
+    return sorted(parts, key=_natural_order)
 
 
-def results_folder(path: Path) -> list[Column]:
-    return _join(_read_parts(path))
+def _natural_order(part: Part) -> list[tuple[int, str]]:
+    """Return a sort key that puts `cpu@2.9` before `cpu@2.11`."""
+    key = []
+    for digits, text in re.findall(r"(\d{1,18})|(\D+)", part.column.id):
+        key.append((int(digits or 0), text))
+    return key
 
 
-def own_share(folders: Sequence[Path]) -> Column:
-    """What one command ran of a column. A lone shard is judged by itself, and may well hold no passing test."""
-    parts = [folder.read(path) for path in folders]
-    return shards.join(parts) if len(parts) > 1 else parts[0].column
-
-
-def _split(argument: str) -> tuple[str, Path]:
-    label, equals, rest = argument.partition("=")
-    label, path = (label, Path(rest)) if equals and label and not Path(argument).exists() else ("", Path(argument))
-    return label, path.parent if path.name in ("report.json", "report.html", RECORD) else path
-
-
-def _file_labels(paths: Sequence[Path]) -> dict[Path, str]:
-    """The shortest end of each path that tells it from the others."""
-    pieces = {path: path.resolve().with_suffix("").parts for path in paths}
-    labels = {}
-    for path, own in pieces.items():
-        others = [other for other in pieces.values() if other != own]
-        size = next((n for n in range(1, len(own)) if all(other[-n:] != own[-n:] for other in others)), 1)
-        labels[path] = (
-            own[-2] if size == 2 and sum(other[-2:-1] == own[-2:-1] for other in others) == 0 else "/".join(own[-size:])
-        )
-    return labels
-
-
-def load(arguments: Sequence[str], expected: Sequence[str] = ()) -> list[Column]:
-    """Each argument is `PATH` or `LABEL=PATH`."""
-    sources = list(dict.fromkeys(map(_split, arguments)))
-    labels = _file_labels([path for label, path in sources if not label and path.is_file()])
-    parts: list[Part] = []
-    for label, path in sources:
-        if path.is_file():
-            parts.append(Part(junit_reader.read(path, label or labels[path])))
-        elif found := _read_parts(path):
-            several = len({part.column.id for part in found}) > 1
-            for part in found if label else ():
-                part.column.id = f"{label}/{part.column.id}" if several else label
-            parts += found
-        elif not expected:  # with --expect, a job that uploaded nothing is a column's problem
-            raise UsageError(
-                f"{path} holds no column folder. Give a folder that `torchmatrix run` wrote, or the JUnit files in it."
-                if path.exists()
-                else f"{path} does not exist."
-            )
-    columns = _join(parts)
-    _apply_expectations(columns, expected)
-    seen: Counter[str] = Counter()
+def _mark_stale(parts: Sequence[Part]) -> None:
+    """Mark the columns whose source or test selection differs from that of the newest run."""
+    columns = [part.column for part in parts if part.column.started]
+    if not columns:
+        return
+    newest = max(columns, key=lambda column: column.started)
     for column in columns:
-        seen[column.id] += 1
-        if seen[column.id] > 1:
-            column.id = f"{column.id} ({seen[column.id]})"
-    return columns
+        column.stale = column.source != newest.source or column.selection != newest.selection
 
 
-def _apply_expectations(columns: list[Column], expected: Sequence[str]) -> None:
-    for name in dict.fromkeys(expected):
-        matches = [column for column in columns if column.id == name]
-        for column in matches:
-            column.required = True
-        if all(column.stale for column in matches):
-            reason = "its results are from other source or other tests" if matches else "it has no results"
-            for column in matches:
-                column.id = f"{name} (stale)"
-            columns.append(
-                Column(name, problems=[f"this column was expected, and {reason}. Did its job run and upload?"])
-            )
+def _join_shards(parts: Sequence[Part]) -> list[Column]:
+    """Join the shards that have one id. Two whole columns with one id stay two."""
+    groups = []
+    shards_by_id: dict[str, list[Part]] = {}
+    for part in parts:
+        if shards.is_whole_column(part):
+            groups.append([part])
+        elif part.column.id in shards_by_id:
+            shards_by_id[part.column.id].append(part)
+        else:
+            shards_by_id[part.column.id] = [part]
+            groups.append(shards_by_id[part.column.id])
+    return [shards.join(group) for group in groups]
+
+
+def _expect(columns: list[Column], column_id: str) -> None:
+    """Require a column. Add an incomplete one if there is no current column of that id."""
+    matches = [column for column in columns if column.id == column_id]
+    for column in matches:
+        column.required = True
+    if any(not column.stale for column in matches):
+        return
+    reason = "it has no results"
+    for column in matches:
+        column.id = f"{column_id} (stale)"
+        reason = "its results are from other source or other tests"
+    problem = f"this column was expected, and {reason}. Did its job run and upload?"
+    columns.append(Column(column_id, problems=[problem]))
+
+
+def _number_repeated_ids(columns: Sequence[Column]) -> None:
+    times_seen: Counter[str] = Counter()
+    for column in columns:
+        times_seen[column.id] += 1
+        if times_seen[column.id] > 1:
+            column.id = f"{column.id} ({times_seen[column.id]})"
