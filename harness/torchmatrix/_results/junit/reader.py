@@ -1,172 +1,135 @@
-"""Reads anyone's JUnit file as a column. Only the cases count: the totals that suites state are often wrong."""
+"""Reads anyone's JUnit file as a column. The results come from the cases: a suite's totals are often wrong."""
 
-import functools
-import re
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import junitparser
-from junitparser.junitparser import FinalResult
 
 from torchmatrix._protocol.attempts import Result
-from torchmatrix._protocol.outcome import Outcome
-from torchmatrix._protocol.text import MESSAGE_LIMIT, capped, printable
-from torchmatrix._results.junit import stream as junit_stream
+from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._protocol.text import capped
+from torchmatrix._results.junit import stream
+from torchmatrix._results.junit.cases import UNNAMED, Case, clean, read_suite_error
+from torchmatrix._results.junit.writer import FACT_PREFIX, ROOT_NAME
 from torchmatrix._results.model import Column
 
-UNNAMED = "(unnamed test)"
-_WORST_FIRST = ("crashed", "timeout", "error", "failed", "missing", "flaky", "xfailed", "passed", "skipped")
-_NOT_RUN = {"notrun", "not-run", "disabled", "skipped", "skip", "ignored", "suppressed", "pending"}
-_STATED = {"fail": "failed", "failed": "failed", "failure": "failed", "error": "error"}
-_PYTHON_MODULE = re.compile(r"test_\w*|[a-z0-9_]+_tests?|tests?")
-_FRAME = re.compile(r'^(?:(\S+\.py):\d+: \w+$|\s*File "([^"]+)", line \d+, in (\S+))', re.MULTILINE)
-
-
-@functools.lru_cache(maxsize=4096)
-def _scope(class_name: str, by_pytest: bool) -> str:
-    """`tests.test_a.TestB` becomes `tests/test_a.py::TestB`, so that it lines up with pytest's own ids."""
-    parts = class_name.split(".")
-    last = max((index for index, part in enumerate(parts) if not part[:1].isupper()), default=-1)
-    if last < 0 or "/" in class_name or not (by_pytest or _PYTHON_MODULE.fullmatch(parts[last])):
-        return class_name
-    return "::".join(["/".join(parts[: last + 1]) + ".py", *parts[last + 1 :]])
-
-
-def _test_id(case: Element, suite: str, by_pytest: bool) -> str:
-    name, class_name = case.get("name"), case.get("classname", "" if by_pytest else suite)
-    if not name:
-        return UNNAMED
-    if by_pytest and not class_name and re.fullmatch(r"[\w.]+", name) and not name.endswith(".py") and len(case):
-        return f"{name.replace('.', '/')}.py"  # a module that was not collected
-    return printable(f"{_scope(class_name, by_pytest)}::{name}" if class_name not in ("", name) else name)
-
-
-def _seconds(text: str | None) -> float:
-    if not text:
-        return 0.0
-    try:
-        seconds = float(text)
-    except ValueError:
-        # The last separator is the decimal one, whichever a locale uses.
-        match = re.fullmatch(r"([\d.,\s]*?)(?:[.,](\d+))?\s*s?", text.strip())
-        seconds = float(f"0{re.sub(r'[^0-9]', '', match[1])}.{match[2] or 0}") if match else 0.0
-    return seconds if 0 <= seconds < 1e9 else 0.0
-
-
-def _clean(text: str | None, limit: int = 64 * 1024) -> str:
-    return printable(capped(re.sub(r"#x1B\[[\d;]*m|\ufffd\[[\d;]*m", "", text or "").strip(), limit))
-
-
-def _outcome(entry: FinalResult) -> str:
-    kind = (entry.type or "").lower()
-    if isinstance(entry, junitparser.Failure):
-        return "failed"
-    if isinstance(entry, junitparser.Error):
-        return kind if kind in ("crashed", "timeout", "missing") else "error"
-    if entry.message == "Unable to find executable":  # CTest itself counts this as a failure
-        return "error"
-    return "xfailed" if "xfail" in kind else "skipped"
-
-
-def _described(outcome: str, entries: list[FinalResult]) -> Result:
-    first = entries[0]
-    details = _clean("\n\n".join(filter(None, (entry.text or entry.message for entry in entries))))
-    message = _clean(first.message, MESSAGE_LIMIT)
-    errors = [line[1:].strip() for line in details.splitlines() if line.startswith("E ")]
-    if errors and (message == "collection failure" or "\nE " in message):  # older pytest puts the traceback here
-        message = "\n".join(errors)
-    message = message or _clean(details.partition("\n")[0], MESSAGE_LIMIT)
-    if first.type and outcome in ("failed", "error") and first.type != outcome and first.type not in message:
-        message = f"{_clean(first.type, 200)}: {message}"
-    frames = _FRAME.findall(details)
-    path, quoted, function = frames[-1] if frames else ("", "", "")
-    frame = ":".join(filter(None, (re.sub(r".*/(site|dist)-packages/", "", path or quoted), function)))
-    return Result(
-        Outcome(outcome), message=sys.intern(message), details=details if details != message else "", frame=frame
-    )
-
-
-def _result(element: Element) -> Result:
-    case = junitparser.TestCase.fromelem(element) if len(element) else None
-    if case is not None and (entries := sorted(case.result, key=lambda entry: _WORST_FIRST.index(_outcome(entry)))):
-        result = _described(_outcome(entries[0]), entries)
-    elif retried := [child for child in element if child.tag in ("flakyfailure", "flakyerror")]:
-        result = _described("flaky", [junitparser.Failure.fromelem(child) for child in retried])
-    else:
-        status = element.get("status", "").lower()
-        not_run = status in _NOT_RUN or element.get("result", "").lower() in _NOT_RUN
-        result = (
-            Result(Outcome.SKIPPED, message="not run") if not_run else Result(Outcome(_STATED.get(status, "passed")))
-        )
-    if case is not None and result.outcome not in ("passed", "skipped"):
-        result = result._replace(output=_clean("\n".join(filter(None, (case.system_out, case.system_err)))))
-    return result._replace(duration=_seconds(element.get("time")))
-
-
-def _again(earlier: Result, later: Result, same_suite: bool, by_pytest: bool) -> Result:
-    """One test that appears twice. Only a pass that follows in the same suite is a successful retry."""
-    if later.outcome == "passed" and same_suite:
-        if earlier.outcome in ("failed", "error"):
-            return earlier._replace(outcome=Outcome.FLAKY)
-        if earlier.outcome == "passed" and by_pytest:  # pytest-rerunfailures writes a failed attempt as an empty case
-            return later._replace(outcome=Outcome.FLAKY, message="An earlier attempt failed.")
-    worse, other = sorted((earlier, later), key=lambda result: _WORST_FIRST.index(result.outcome))
-    if other.outcome in ("failed", "error") and other.details:
-        return worse._replace(details=capped(f"{worse.details}\n\n{other.details}"))
-    return worse
-
-
-def _read_into(column: Column, path: Path) -> None:
-    suites: list[Element] = []
-    suite_of: dict[str, Element | None] = {}
-    by_pytest = in_case = False
-
-    def add(test: str, result: Result) -> None:
-        suite = suites[-1] if suites else None
-        if test in column.results:
-            result = _again(column.results[test], result, suite_of.get(test) is suite, by_pytest)
-        column.results[test], suite_of[test] = result, suite
-
-    for event, element in junit_stream.events(path):
-        tag = element.tag
-        if tag == "testcase":
-            in_case = event == "start"
-            if not in_case:
-                test, result = (
-                    _test_id(element, suites[-1].get("name", "") if suites else "", by_pytest),
-                    _result(element),
-                )
-                if test == UNNAMED and result.outcome == "passed":
-                    result = Result(
-                        Outcome.MISSING, message="A case with no name and no result: the run was interrupted here."
-                    )
-                add(sys.intern(test), result)
-                element.clear()
-        elif tag in ("testsuite", "testsuites"):
-            if event == "start":
-                suites.append(element)
-                by_pytest = by_pytest or element.get("name") in ("pytest", "pytest tests", "torchmatrix")
-            else:
-                suites.pop()
-        elif event == "end" and not in_case and suites:
-            if tag in ("error", "failure"):
-                name = _clean(suites[-1].get("name"), 500)
-                add(f"{name} (suite)".strip(), _described("error", [junitparser.Error.fromelem(element)]))
-            elif tag == "property" and element.get("name", "").startswith("torchmatrix."):
-                column.facts[element.attrib["name"].removeprefix("torchmatrix.")] = _clean(element.get("value"), 200)
+_SUITE_TAGS = ("testsuite", "testsuites")
+_PYTEST_SUITE_NAMES = ("pytest", "pytest tests", ROOT_NAME)
+_INTERRUPTED = Result(Outcome.MISSING, message="A case with no name and no result: the run was interrupted here.")
 
 
 def read(path: Path, label: str) -> Column:
+    """Return the file's column. A file that cannot be read in full gives an incomplete one, with what it had."""
     column = Column(label)
     try:
-        _read_into(column, path)
-        if not column.results:
-            column.problems.append(f"{path} holds no test case.")
-        elif UNNAMED in column.results and column.results[UNNAMED].outcome == "missing":
-            column.problems.append(f"{path} is from an interrupted run: it has a case with no name and no result.")
-    except junit_stream.UnreadableError as error:
+        _FileReader(column).read(path)
+    except stream.UnreadableError as error:
         column.problems.append(f"{path} cannot be read in full: {error}.")
     except OSError as error:
         column.problems.append(f"{path} cannot be read: {error.strerror}.")
+    else:
+        if not column.results:
+            column.problems.append(f"{path} holds no test case.")
+        elif column.results.get(UNNAMED) == _INTERRUPTED:
+            column.problems.append(f"{path} is from an interrupted run: it has a case with no name and no result.")
     return column
+
+
+@dataclass
+class _Suite:
+    """A suite that is being read."""
+
+    name: str
+    stated_tests: str
+    cases_read: int = 0
+    last_passed_test: str = ""
+    repeated_passes: dict[str, Result] = field(default_factory=dict)  # the last result of each
+
+    def count_case(self, test: str, result: Result) -> None:
+        self.cases_read += 1
+        if result.outcome is not Outcome.PASSED:
+            self.last_passed_test = ""
+        elif test == self.last_passed_test:
+            self.repeated_passes[test] = result
+        else:
+            self.last_passed_test = test
+
+    def has_uncounted_cases(self) -> bool:
+        try:
+            return int(self.stated_tests) < self.cases_read
+        except ValueError:
+            return False
+
+
+class _FileReader:
+    """Fills a column from a file's XML events."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._open_suites = [_Suite(name="", stated_tests="")]  # the first takes cases that are outside any suite
+        self._by_pytest = False
+
+    def read(self, path: Path) -> None:
+        is_in_case = False
+        for event, element in stream.events(path):
+            if element.tag == "testcase":
+                is_in_case = event == "start"
+                if event == "end":
+                    self._add_case(element)
+            elif element.tag in _SUITE_TAGS:
+                if event == "start":
+                    self._start_suite(element)
+                else:
+                    self._end_suite()
+            elif event == "end" and not is_in_case:
+                self._add_child_of_suite(element)
+
+    def _start_suite(self, element: Element) -> None:
+        suite = _Suite(element.get("name", ""), element.get("tests", ""))
+        self._open_suites.append(suite)
+        if suite.name in _PYTEST_SUITE_NAMES:
+            self._by_pytest = True
+
+    def _end_suite(self) -> None:
+        suite = self._open_suites.pop()
+        # pytest-rerunfailures writes a failed attempt as an empty case, and leaves it out of the suite's total.
+        if self._by_pytest and suite.has_uncounted_cases():
+            for test, result in suite.repeated_passes.items():
+                self._add_result(test, result._replace(outcome=Outcome.FLAKY, message="An earlier attempt failed."))
+
+    def _add_case(self, element: Element) -> None:
+        suite = self._open_suites[-1]
+        case = Case(element)
+        test = sys.intern(case.test_id(suite.name, by_pytest=self._by_pytest))  # columns share most ids
+        result = case.result()
+        if test == UNNAMED and result.outcome is Outcome.PASSED:
+            result = _INTERRUPTED
+        suite.count_case(test, result)
+        self._add_result(test, result)
+        element.clear()
+
+    def _add_child_of_suite(self, element: Element) -> None:
+        if element.tag in ("error", "failure"):
+            suite_name = clean(self._open_suites[-1].name, 500)
+            self._add_result(f"{suite_name} (suite)".strip(), read_suite_error(element))
+        elif element.tag == "property":
+            fact = junitparser.Property.fromelem(element)
+            if fact.name and fact.name.startswith(FACT_PREFIX):
+                self._column.facts[fact.name.removeprefix(FACT_PREFIX)] = clean(fact.value, 200)
+
+    def _add_result(self, test: str, result: Result) -> None:
+        if test in self._column.results:
+            result = _merge_duplicate_cases(self._column.results[test], result)
+        self._column.results[test] = result
+
+
+def _merge_duplicate_cases(earlier: Result, later: Result) -> Result:
+    """Keep the worse of two cases with one name. They may be different tests, so a pass clears nothing."""
+    worse, other = earlier, later
+    if later.outcome.severity > earlier.outcome.severity:
+        worse, other = later, earlier
+    if other.outcome in RED and other.details:
+        return worse._replace(details=capped(f"{worse.details}\n\n{other.details}"))
+    return worse

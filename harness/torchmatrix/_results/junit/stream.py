@@ -1,100 +1,128 @@
-"""Turns a file that has JUnit XML in it, however it was saved, into a stream of XML events."""
+"""Turns a file that has JUnit XML in it, with whatever text around it, into a stream of XML events."""
 
-import codecs
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
-from xml.parsers.expat import errors
+from xml.parsers.expat import ExpatError, ParserCreate, errors
 
-from torchmatrix._base.text import MIB, evident_encoding
+from torchmatrix._base.text import MIB, decode
 
 LARGEST_FILE = 2048 * MIB
 DEEPEST_NESTING = 200
+_LONGEST_PREAMBLE = MIB
 _CHUNK = MIB
-_ROOT = re.compile(r"<!--.*?-->|(<(?:\w+:)?testsuites?\b)", re.IGNORECASE | re.DOTALL)
+_COMMENT_OR_SUITE = re.compile(r"<!--.*?-->|(?P<suite><(?:\w+:)?testsuites?\b)", re.IGNORECASE | re.DOTALL)
 _DECLARATION = re.compile(r"<\?xml\s[^>]*\?>")
-_ILLEGAL = re.compile(
-    "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2\\d|3[01]));",
-    re.IGNORECASE,
+_DECLARATION_WITHOUT_BYTE_ORDER_MARK = re.compile(rb"(?<!\xef\xbb\xbf)<\?xml\s[^>]*\?>")
+_ILLEGAL_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_REFERENCE_TO_ILLEGAL_CHARACTER = re.compile(
+    r"&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.IGNORECASE
 )
-_ENTITIES = "it uses XML entities, which are never expanded or fetched"
+_CAMEL_CASE_TAGS = {"flakyfailure": "flakyFailure", "flakyerror": "flakyError"}
+_USES_ENTITIES = "it uses XML entities, which are never expanded or fetched"
 
 
 class UnreadableError(Exception):
     """The rest of the file cannot be read. What came before stands."""
 
 
-def _as_cp1252(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error("torchmatrix-cp1252", _as_cp1252)
-
-
-def _encoding(start: bytes) -> str:
-    if evident := evident_encoding(start):
-        return evident
-    declared = re.search(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)", start[:1024])
+def events(path: Path) -> Iterator[tuple[str, Element]]:
+    """Yield each element's "start" and "end", with its names spelled as junitparser expects them."""
+    text = _read_from_first_suite(path)
+    depth = 0
+    cases_read = 0
     try:
-        name = declared[1].decode() if declared else "utf-8"
-        # An editor that converts a file leaves the declaration as it was.
-        return name if b"<a>".decode(name) == "<a>" and not name.lower().endswith("ascii") else "utf-8"
-    except (LookupError, UnicodeError):
-        return "utf-8"
+        for event, element in _parse(text):
+            if event == "start":
+                depth += 1
+                _normalize_names(element)
+                if element.tag == "testcase":
+                    cases_read += 1
+                if depth > DEEPEST_NESTING:
+                    raise UnreadableError(f"it is nested more than {DEEPEST_NESTING} deep")
+            else:
+                depth -= 1
+            yield event, element
+    except ParseError as error:
+        # A log that follows the last suite need not be well-formed.
+        if depth or text.count("<testcase") > cases_read:
+            raise UnreadableError(_explain(error)) from None
+    if depth or (not cases_read and "<testcase" in text):
+        raise UnreadableError("it is truncated, as when a job is killed while it writes")
 
 
-def _chunks(path: Path) -> Iterator[str]:
-    """The text from the first suite on. What precedes it is never parsed, and so neither is a DTD."""
+def _read_from_first_suite(path: Path) -> str:
+    """Return the text from the first suite on. What precedes it is never parsed, and so neither is a DTD."""
     if path.stat().st_size > LARGEST_FILE:
         raise UnreadableError(f"it is over the limit of {LARGEST_FILE // MIB} MiB")
-    with path.open("rb") as raw:
-        encoding = _encoding(raw.read(1024))
-    with path.open(encoding=encoding, errors="torchmatrix-cp1252") as file:
-        text = file.read(_CHUNK)
-        root = next((match for match in _ROOT.finditer(text) if match[1]), None)
-        if "<!ENTITY" in text[: root.start() if root else None]:
-            raise UnreadableError(_ENTITIES)
-        if root is None:
-            raise UnreadableError("it has no <testsuite>, so it is not JUnit XML" if text.strip() else "it is empty")
-        text = text[root.start() :]
-        while text:
-            # A chunk ends with its line, so that it does not split a character reference.
-            yield _ILLEGAL.sub("\ufffd", _DECLARATION.sub("", text + file.readline(_CHUNK)))
-            text = file.read(_CHUNK)
+    text = _decode(path.read_bytes())
+    start = _find_first_suite(text)
+    if "<!ENTITY" in text[:start]:
+        raise UnreadableError(_USES_ENTITIES)
+    if not text.strip():
+        raise UnreadableError("it is empty")
+    if start is None:
+        raise UnreadableError("it has no <testsuite>, so it is not JUnit XML")
+    text = _DECLARATION.sub("", text[start:])  # files that were joined have one each
+    text = _ILLEGAL_CHARACTER.sub("\ufffd", text)
+    return _REFERENCE_TO_ILLEGAL_CHARACTER.sub("\ufffd", text)
 
 
-def events(path: Path) -> Iterator[tuple[str, Element]]:
-    """Start and end events, with tags in lower case and without a namespace."""
+def _decode(data: bytes) -> str:
+    encoding = _declared_encoding(data)
+    # An editor that converts a file between Unicode's encodings leaves the declaration as it was.
+    if encoding.upper().startswith(("UTF", "ASCII", "US-ASCII")):
+        return decode(data)
+    try:
+        return data.decode(encoding, errors="replace")
+    except (LookupError, UnicodeError):
+        raise UnreadableError(f"it declares the unknown encoding {encoding}. Save it as UTF-8") from None
+
+
+def _declared_encoding(data: bytes) -> str:
+    """Let the XML parser read the declaration. The rest of the file must be cleaned before it can be parsed."""
+    encodings = ["UTF-8"]
+    parser = ParserCreate("UTF-8")
+    parser.XmlDeclHandler = lambda _version, encoding, _standalone: encodings.append(encoding or "UTF-8")
+    if declaration := _DECLARATION_WITHOUT_BYTE_ORDER_MARK.search(data, endpos=1024):
+        with contextlib.suppress(ExpatError):
+            parser.Parse(declaration[0])
+    return encodings[-1]
+
+
+def _find_first_suite(text: str) -> int | None:
+    for match in _COMMENT_OR_SUITE.finditer(text, endpos=_LONGEST_PREAMBLE):
+        if match["suite"]:
+            return match.start()
+    return None
+
+
+def _parse(text: str) -> Iterator[tuple[str, Element]]:
+    """Parse a chunk at a time, so that the caller can drop each case once it has read it."""
     parser: Any = XMLPullParser(("start", "end"))
     parser.feed("<file>")  # so that files which were joined, or have text after them, are still one document
-    list(parser.read_events())
-    depth = cases_seen = cases_in_text = 0
-    chunks = _chunks(path)
-    try:
-        for chunk in chunks:
-            cases_in_text += chunk.count("<testcase")
-            parser.feed(chunk)
-            if hasattr(parser, "flush"):  # newer expat holds a long token back until more arrives
-                parser.flush()
-            for event, element in parser.read_events():
-                if event == "start":
-                    depth += 1
-                    if element.tag != "testcase" or "name" not in element.attrib:
-                        element.tag = element.tag.rpartition("}")[2].lower()
-                        element.attrib = {name.lower(): value for name, value in element.items()}
-                    cases_seen += element.tag == "testcase"
-                    if depth > DEEPEST_NESTING:
-                        raise UnreadableError(f"it is nested more than {DEEPEST_NESTING} deep")
-                else:
-                    depth -= 1
-                yield event, element
-    except ParseError as error:
-        if depth or cases_in_text > cases_seen or any("<testcase" in chunk for chunk in chunks):
-            is_entity = error.code == errors.codes[errors.XML_ERROR_UNDEFINED_ENTITY]
-            raise UnreadableError(
-                _ENTITIES if is_entity else f"it is not well-formed XML ({errors.messages[error.code]})"
-            ) from None
-    if depth or cases_in_text > cases_seen == 0:
-        raise UnreadableError("it is truncated, as when a job is killed while it writes")
+    next(parser.read_events())
+    for start in range(0, len(text), _CHUNK):
+        parser.feed(text[start : start + _CHUNK])
+        if hasattr(parser, "flush"):  # newer expat holds a long token back until more arrives
+            parser.flush()
+        yield from parser.read_events()
+
+
+def _normalize_names(element: Element) -> None:
+    """Drop the tag's namespace, and undo unusual letter case."""
+    if element.tag == "testcase" and "name" in element.attrib:  # nearly every element
+        return
+    tag = element.tag.rpartition("}")[2].lower()
+    element.tag = _CAMEL_CASE_TAGS.get(tag, tag)
+    element.attrib = {name.lower(): value for name, value in element.items()}
+
+
+def _explain(error: ParseError) -> str:
+    message = errors.messages[error.code]
+    if message == errors.XML_ERROR_UNDEFINED_ENTITY:
+        return _USES_ENTITIES
+    return f"it is not well-formed XML ({message})"

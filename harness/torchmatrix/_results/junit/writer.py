@@ -1,101 +1,122 @@
-"""Writes columns as JUnit XML, one case at a time, so that memory does not grow with the report."""
+"""Writes columns as JUnit XML. Only one suite is in memory at a time."""
 
-import functools
-import re
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from xml.sax.saxutils import escape
+from typing import NamedTuple
+from xml.sax.saxutils import XMLGenerator
+from xml.sax.xmlreader import AttributesImpl
 
 import junitparser
+from junitparser.junitparser import FinalResult
 
 from torchmatrix._base.files import replacing
 from torchmatrix._protocol.attempts import Result
-from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._protocol.outcome import RED, JunitForm, Outcome
 from torchmatrix._protocol.text import printable
+from torchmatrix._results.junit.ids import CaseName, split_id
 from torchmatrix._results.model import Column
 
-_ATTRIBUTE_ESCAPES = {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"}
-_NOT_PLAIN = re.compile(r'[^ -~]|["&<>]')
-_ERRORS = (RED | {"missing"}) - {"failed"}
+ROOT_NAME = "torchmatrix"
+FACT_PREFIX = "torchmatrix."
 _FACTS = ("vendor", "torch", "python", "triton", "xformers", "device", "arch")
 
 
-def _quoted(text: str) -> str:
-    return escape(printable(text), _ATTRIBUTE_ESCAPES) if _NOT_PLAIN.search(text) else text
+class _Totals(NamedTuple):
+    """The fields have the names of JUnit's attributes."""
 
-
-@functools.lru_cache(maxsize=1024)
-def _class_name(scope: str) -> str:
-    path, _, classes = scope.partition("::")
-    return ".".join(filter(None, [path.removesuffix(".py").replace("/", "."), *classes.split("::")]))
-
-
-def split_id(test: str) -> tuple[str, str]:
-    """The class name and the name, as pytest would write them."""
-    head, bracket, parameters = test.partition("[")
-    scope, _, name = head.rpartition("::")
-    return _class_name(scope), name + bracket + parameters
-
-
-def _case(class_name: str, name: str, result: Result) -> str:
-    # Nearly every case is a pass or a skip. Building an element for each would be most of a merge's time.
-    if result.outcome in GREEN or result.outcome == "skipped":
-        head = f'<testcase classname="{_quoted(class_name)}" name="{_quoted(name)}" time="{result.duration:.3f}"'
-        if result.outcome in GREEN:
-            return f"{head}/>\n"
-        return f'{head}><skipped message="{_quoted(result.message)}"/></testcase>\n'
-    case = junitparser.TestCase(printable(name), printable(class_name), round(result.duration, 3))
-    if result.outcome == "failed":
-        child = junitparser.Failure(printable(result.message))
-    elif result.outcome in _ERRORS:
-        child = junitparser.Error(printable(result.message), result.outcome)
-    else:
-        child = junitparser.Skipped(
-            printable(" ".join(filter(None, (result.note, result.link))) or result.message), "pytest.xfail"
-        )
-    child.text = printable(result.details or result.message)
-    case.append(child)
-    if result.output:
-        case.system_out = printable(result.output)
-    return f"{case.tostring().decode()}\n"
-
-
-def _status_case(column: Column) -> dict[str, Result]:
-    """A column that is not green must not look green to a tool that only counts cases."""
-    if not column.reasons or column.count(RED | {"missing"}):
-        return {}
-    outcome = "skipped" if column.not_run and not column.required else "error"
-    return {f"(column {column.status})": Result(Outcome(outcome), message="\n".join(column.reasons))}
-
-
-def _totals(columns: Sequence[Column]) -> str:
-    extra = [result.outcome for column in columns for result in _status_case(column).values()]
-    kinds: dict[str, Container[str]] = {"failures": {"failed"}, "errors": _ERRORS, "skipped": {"skipped", "xfailed"}}
-    counts = {"tests": sum(len(column.results) for column in columns) + len(extra)}
-    for name, outcomes in kinds.items():
-        counts[name] = sum(column.count(outcomes) for column in columns) + sum(found in outcomes for found in extra)
-    seconds = sum(result.duration for column in columns for result in column.results.values())
-    return " ".join(f'{name}="{count}"' for name, count in counts.items()) + f' time="{seconds:.3f}"'
-
-
-def _suite(column: Column, merged: bool) -> Iterator[str]:
-    yield f'<testsuite name="{_quoted(column.id)}" {_totals([column])}>\n'
-    if facts := {name: column.facts[name] for name in _FACTS if column.facts.get(name)}:
-        entries = (
-            f'<property name="torchmatrix.{name}" value="{_quoted(str(value))}"/>' for name, value in facts.items()
-        )
-        yield f"<properties>{''.join(entries)}</properties>\n"
-    for test, result in (column.results | _status_case(column)).items():
-        class_name, name = split_id(test)
-        if merged:  # CI systems key a test on these two alone
-            class_name, name = ".".join(filter(None, (column.id, class_name))), f"{name} [{column.id}]"
-        yield _case(class_name, name, result)
-    yield "</testsuite>\n"
+    tests: int
+    failures: int
+    errors: int
+    skipped: int
+    time: float
 
 
 def write(columns: Sequence[Column], path: Path, *, merged: bool) -> None:
+    """Write one suite for each column. In a merged file, each case's name also says which column it is from."""
+    root_attributes = {"name": ROOT_NAME}
+    for name, total in _totals(columns)._asdict().items():
+        root_attributes[name] = str(total)
     with replacing(path) as file:
-        file.write(f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="torchmatrix" {_totals(columns)}>\n')
+        # junitparser's root would need every suite in memory at once.
+        document = XMLGenerator(file, encoding="utf-8")  # type: ignore[arg-type]
+        document.startDocument()
+        document.startElement("testsuites", AttributesImpl(root_attributes))
         for column in columns:
-            file.writelines(_suite(column, merged))
-        file.write("</testsuites>\n")
+            file.write(_suite(column, merged).tostring().decode())
+        document.endElement("testsuites")
+
+
+def _suite(column: Column, merged: bool) -> junitparser.TestSuite:
+    suite = junitparser.TestSuite(printable(column.id))
+    suite.tests, suite.failures, suite.errors, suite.skipped, suite.time = _totals([column])
+    for fact in _FACTS:
+        if value := column.facts.get(fact):
+            suite.add_property(FACT_PREFIX + fact, printable(str(value)))
+    for test, result in (column.results | _status_case(column)).items():
+        name = split_id(test)
+        if merged:
+            name = _with_column(name, column.id)
+        suite.append(_case(name, result))  # add_testcase would count the whole suite again each time
+    return suite
+
+
+def _with_column(name: CaseName, column_id: str) -> CaseName:
+    """Put the column into both names, because CI systems tell tests apart by these alone."""
+    class_name = column_id
+    if name.class_name:
+        class_name = f"{column_id}.{name.class_name}"
+    return CaseName(class_name, f"{name.name} [{column_id}]")
+
+
+def _case(name: CaseName, result: Result) -> junitparser.TestCase:
+    case = junitparser.TestCase(printable(name.name), printable(name.class_name), round(result.duration, 3))
+    if result.outcome.junit_form is JunitForm.PASS:
+        return case
+    if result.outcome is Outcome.SKIPPED:
+        case.append(junitparser.Skipped(printable(result.message)))
+        return case
+    entry = _entry(result)
+    entry.text = printable(result.details or result.message)
+    case.append(entry)
+    if result.output:
+        case.system_out = printable(result.output)
+    return case
+
+
+def _entry(result: Result) -> FinalResult:
+    message = printable(result.message)
+    if result.outcome.junit_form is JunitForm.FAILURE:
+        return junitparser.Failure(message)
+    if result.outcome.junit_form is JunitForm.ERROR:
+        return junitparser.Error(message, result.outcome.value)
+    reason = printable(f"{result.note} {result.link}".strip())
+    return junitparser.Skipped(reason or message, "pytest.xfail")
+
+
+def _status_case(column: Column) -> dict[str, Result]:
+    """Return a case for a column that is not green, but would look so to a tool that only counts cases."""
+    if not column.reasons or column.count(RED | {Outcome.MISSING}):
+        return {}
+    outcome = Outcome.SKIPPED
+    if column.leaves_run_incomplete:
+        outcome = Outcome.ERROR
+    return {f"(column {column.status})": Result(outcome, message="\n".join(column.reasons))}
+
+
+def _totals(columns: Sequence[Column]) -> _Totals:
+    forms: Counter[JunitForm] = Counter()
+    seconds = 0.0
+    for column in columns:
+        for outcome, count in column.counts.items():
+            forms[outcome.junit_form] += count
+        for result in _status_case(column).values():
+            forms[result.outcome.junit_form] += 1
+        seconds += sum(result.duration for result in column.results.values())
+    return _Totals(
+        tests=forms.total(),
+        failures=forms[JunitForm.FAILURE],
+        errors=forms[JunitForm.ERROR],
+        skipped=forms[JunitForm.SKIPPED],
+        time=round(seconds, 3),
+    )
