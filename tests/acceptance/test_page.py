@@ -1,44 +1,13 @@
-"""The page in a real browser, and other people's text in every form of the report."""
+"""The page in a real browser."""
 
 import shutil
 
 import pytest
-from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
-from torchmatrix._report import markdown, publish
+from support.columns import example_columns
+from torchmatrix._report import publish
 from torchmatrix._results.analysis import matrix
-from torchmatrix._results.model import Column, Result
-
-NASTY = "</script><img src=x onerror=alert(1)> | `x` [a](http://b) **c** www.d.org [red]\x1b]0;e\x07\n# f"
-
-
-def columns(count=5):
-    def one(name, torch, special):
-        results = {f"t.py::test_fine[{name}-{n}]": Result("passed", n / 1000) for n in range(count)} | special
-        selection = {"suites": [], "full": False, "pytest_args": []}
-        return Column(
-            name,
-            results,
-            facts={"vendor": name, "torch": torch, "python": "3.12"},
-            packages={"torch": torch},
-            selection=selection,
-            invocation={"stack": name, "out": "results"},
-        )
-
-    failure = Result("failed", 1.5, "ValueError: lost a stride", "the traceback", script="import torch")
-    return [
-        one(
-            "cuda",
-            "2.15.0",
-            {
-                "t.py::test_bug[cuda]": Result("passed"),
-                NASTY: Result("error", 0, NASTY, NASTY, link="javascript:alert(1)"),
-            },
-        ),
-        one("xpu", "2.11.0", {"t.py::test_bug[xpu]": failure}),
-        Column(NASTY, problems=[NASTY], notes=[NASTY], facts={NASTY: NASTY}),
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +40,7 @@ def open_page(browser, tmp_path):
 @pytest.mark.xdist_group("browser")
 class TestPage:
     def test_search_filters_and_causes(self, open_page):
-        page = open_page(columns())
+        page = open_page(example_columns())
         rows = page.locator("#grid tbody th")
         expect(rows).to_have_count(7)
         expect(rows.first).to_have_text("t.py::test_bug[{device}]")
@@ -86,7 +55,7 @@ class TestPage:
         expect(page.locator("#environments .differs th", has_text="torch").first).to_contain_text("differs")
 
     def test_a_cell_opens_by_keyboard_with_its_own_id_and_command(self, open_page):
-        page = open_page(columns())
+        page = open_page(example_columns())
         page.focus("#order")
         for key in ("Tab", "ArrowRight", "Enter"):
             page.keyboard.press(key)
@@ -98,46 +67,24 @@ class TestPage:
         expect(detail).to_be_hidden()
 
     def test_other_peoples_text_stays_text(self, open_page):
-        page = open_page(columns())
+        page = open_page(example_columns())
         page.get_by_role("button", name="ERROR").click()
         expect(page.locator("#detail pre").first).to_contain_text("</script><img src=x")
         expect(page.locator("img, #detail a")).to_have_count(0)
 
     def test_dark_follows_the_system_and_the_button(self, open_page):
-        page = open_page(columns())
+        page = open_page(example_columns())
         page.emulate_media(color_scheme="dark")
         expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
         page.click("#theme")
         expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
 
+    @pytest.mark.slow
     def test_a_large_report_is_compressed_and_drawn_a_page_at_a_time(self, open_page):
-        page = open_page(columns(25_000))
+        page = open_page(example_columns(25_000))
         expect(page.locator("#data")).to_have_attribute("type", "application/gzip")
         expect(page.locator("#count")).to_have_text("25,002 of 25,002 tests", timeout=60_000)
         page.click("#more")
         expect(page.locator("#grid tbody tr")).to_have_count(400)
         page.select_option("#order", "slow")
         expect(page.locator("#grid tbody th").first).to_have_text("t.py::test_fine[{device}-24999]")
-
-
-def test_markdown_and_the_terminal_keep_text_as_text(capsys, tmp_path):
-    merged = matrix.build(columns())
-    rendered = MarkdownIt("commonmark").enable("table").render(markdown.render(merged))
-    assert not any(tag in rendered for tag in ("<img", "</script", "<a ", "<strong>c", "<h1>f"))
-    assert rendered.count("<tr>") == 4 + 3
-    publish.show(merged, tmp_path)
-    printed = capsys.readouterr().out
-    assert "[red]" in printed
-    assert "\x1b" not in printed
-
-
-def test_summaries_stay_small_however_much_fails(capsys, tmp_path):
-    def failure(n):
-        return Result("failed", message=f"{chr(0x4E00 + n)}<" * 2000)
-
-    merged = matrix.build(
-        [Column(name, {f"t.py::{'<' * 400}{n}": failure(n) for n in range(3000)}) for name in ("a", "b")]
-    )
-    assert 100_000 < len(markdown.render(merged).encode()) < 1024**2
-    publish.show(merged, tmp_path)
-    assert len(capsys.readouterr().out.splitlines()) < 45

@@ -1,71 +1,116 @@
-"""report.json. docs/report.schema.json describes it."""
+"""Writes report.json, which docs/report.schema.json describes."""
 
+import dataclasses
 import json
 from typing import Any, TextIO
 
 from torchmatrix import __version__
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._results.analysis import rerun
+from torchmatrix._results.analysis.baseline import Changes
+from torchmatrix._results.analysis.causes import Cause
 from torchmatrix._results.analysis.matrix import Matrix
+from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column, exit_status
 
 FORMAT = 1
 
 
+def write(matrix: Matrix, file: TextIO) -> None:
+    """Write the tests one at a time, so that the whole document is never in memory."""
+    head = json.dumps(_head(matrix), indent=1)
+    file.write(head.removesuffix("\n}"))
+    file.write(',\n "tests": [')
+    separator = ""
+    for row in matrix.rows:
+        file.write(f"{separator}\n  {json.dumps(_test(matrix, row))}")
+        separator = ","
+    file.write("\n ]\n}\n")
+
+
+def _head(matrix: Matrix) -> dict[str, Any]:
+    baseline = None
+    if matrix.changes is not None:
+        baseline = [_changes(changes) for changes in matrix.changes]
+    return {
+        "version": FORMAT,
+        "torchmatrix": __version__,
+        "exit_status": exit_status(matrix.columns),
+        "columns": [_column(column) for column in matrix.columns],
+        "notes": matrix.notes,
+        "causes": [_cause(matrix, cause) for cause in matrix.causes],
+        "baseline": baseline,
+    }
+
+
 def _column(column: Column) -> dict[str, Any]:
-    use = column.device_use
+    used_device = None
+    if use := column.device_use:
+        used_device = {"tests": use.tests_that_used_it, "of": use.tests_that_ran}
     return {
         "id": column.id,
         "status": column.status,
         "counts": column.counts,
         "reason": "\n".join(column.reasons),
         "stale": column.stale,
-        "used_device": {"tests": use[0], "of": use[1]} if use else None,
+        "used_device": used_device,
         "facts": column.facts,
         "packages": column.packages,
     }
 
 
-def _test(matrix: Matrix, number: int) -> dict[str, Any]:
-    row = matrix.rows[number]
+def _cause(matrix: Matrix, cause: Cause) -> dict[str, Any]:
+    return {
+        "message": cause.message,
+        "frame": cause.frame,
+        "advice": cause.advice,
+        "link": cause.link,
+        "known": cause.known,
+        "columns": [matrix.columns[number].id for number in cause.columns],
+        "tests": [matrix.rows[number].id for number in cause.rows],
+    }
+
+
+def _changes(changes: Changes) -> dict[str, Any]:
+    entry: dict[str, Any] = {"column": changes.column, "baseline": changes.baseline}
+    for kind, tests in changes.tests.items():
+        entry[kind] = tests
+    entry["packages"] = changes.packages
+    return entry
+
+
+def _test(matrix: Matrix, row: Row) -> dict[str, Any]:
     results = {}
-    for index, cell in enumerate(row.cells):
+    for number, column in enumerate(matrix.columns):
+        cell = row.cells[number]
         if cell is None:
             continue
-        entry: dict[str, Any] = {"outcome": cell.outcome, "duration": round(cell.duration, 3)}
+        result: dict[str, Any] = {"outcome": cell.outcome, "duration": round(cell.duration, 3)}
         if row.real_ids:
-            entry["id"] = row.real_ids[index]
-        if cell.outcome != "passed":
-            texts = {key: getattr(cell, key) for key in ("details", "output", "script", "note", "link")}
-            texts["rerun"] = (
-                rerun.command(matrix.columns[index], row.real_id(index)) if cell.outcome != "skipped" else ""
-            )
-            entry |= {"message": cell.message, **{key: text for key, text in texts.items() if text}}
-        results[matrix.columns[index].id] = entry
-    verdict = matrix.verdicts.get(number)
-    return {"id": row.id, "results": results, **({"verdict": vars(verdict)} if verdict else {})}
+            result["id"] = row.real_ids[number]
+        if cell.outcome is not Outcome.PASSED:
+            result.update(_texts(cell, column, row.real_id(number)))
+        results[column.id] = result
+    entry: dict[str, Any] = {"id": row.id, "results": results}
+    if row.verdict:
+        entry["verdict"] = dataclasses.asdict(row.verdict)
+    return entry
 
 
-def write(matrix: Matrix, file: TextIO) -> None:
-    head = {
-        "version": FORMAT,
-        "torchmatrix": __version__,
-        "exit_status": exit_status(matrix.columns),
-        "columns": [_column(column) for column in matrix.columns],
-        "notes": matrix.notes,
-        "causes": [
-            {
-                **{key: getattr(cause, key) for key in ("message", "frame", "advice", "link", "known")},
-                "columns": [matrix.columns[index].id for index in sorted({column for _, column in cause.cells})],
-                "tests": [matrix.rows[row].id for row in dict.fromkeys(row for row, _ in cause.cells)],
-            }
-            for cause in matrix.causes
-        ],
-        "baseline": None
-        if matrix.changes is None
-        else [{"column": c.column, "baseline": c.baseline, **c.tests, "packages": c.packages} for c in matrix.changes],
+def _texts(cell: Result, column: Column, test: str) -> dict[str, str]:
+    """Return a cell's message, and those of its other texts that are not empty."""
+    optional = {
+        "details": cell.details,
+        "output": cell.output,
+        "script": cell.script,
+        "note": cell.note,
+        "link": cell.link,
     }
-    # One test at a time, so that the whole document is never in memory.
-    file.write(json.dumps(head, indent=1).removesuffix("\n}") + ',\n "tests": [')
-    for number in range(len(matrix.rows)):
-        file.write(f"{',' if number else ''}\n  {json.dumps(_test(matrix, number))}")
-    file.write("\n ]\n}\n")
+    if cell.outcome is not Outcome.SKIPPED:
+        optional["rerun"] = rerun.command(column, test)
+    texts = {"message": cell.message}
+    for key, text in optional.items():
+        if text:
+            texts[key] = text
+    return texts

@@ -1,96 +1,150 @@
-"""report.md, which stays within the 1 MiB of a GitHub step summary."""
+"""Renders report.md, which stays within the 1 MiB of a GitHub step summary."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from torchmatrix._protocol.text import printable
 from torchmatrix._report import words
-from torchmatrix._results.analysis import rerun
-from torchmatrix._results.analysis.matrix import UNEVEN, Matrix
+from torchmatrix._results.analysis.baseline import Changes
+from torchmatrix._results.analysis.matrix import Matrix
+from torchmatrix._results.analysis.rows import Row
+from torchmatrix._results.model import Column
 
-_BUDGET = 1000 * 1000
-_ROWS, _CAUSES, _CHANGES, _CELL_LIMIT = 500, 50, 25, 500
+_MOST_BYTES = 1000 * 1000
+_MOST_ROWS = 500
+_MOST_CAUSES = 50
+_MOST_CHANGES = 25
+_LINE_LIMIT = 500
+_BLOCK_LIMIT = 4000
 _CUT = "\n\nThe rest is in report.html.\n"
+_MARKUP = re.compile(
+    r"""
+    [\\`*_\[\]<>|&#!~$@]
+    | :(?=\S) | (?<=www)\.  # emoji, and addresses that would become links
+    | ^[-+=] | (?<=^\d)\.   # lists and headings
+    """,
+    re.VERBOSE,
+)
+_ENDS_A_CODE_SPAN_OR_CELL = re.compile(r"[`|\n<]")
+_PLAIN_URL = re.compile(r"https?://[\w./#?=&%-]+")
 
 
-def _text(text: str) -> str:
-    """Inert in a paragraph and in a table: no tag, link, mention, emphasis or line break."""
-    line = " ".join(printable(text[:_CELL_LIMIT]).split())
-    return re.sub(
-        r"[\\`*_\[\]<>|&#!~$@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)\.", lambda match: f"&#{ord(match[0])};", line
-    )
-
-
-def _code(text: str, limit: int = _CELL_LIMIT) -> str:
-    """Ids stay readable and searchable in the file, unless they hold what could end a code span or a cell."""
-    line = printable(text[:limit])
-    return f"<code>{_text(text)}</code>" if re.search(r"[`|\n<]", line) or not line.strip() else f"`{line}`"
+def render(matrix: Matrix) -> str:
+    lines: list[str] = []
+    size = 0
+    for line in _lines(matrix):
+        size += len(line.encode()) + 1
+        if size > _MOST_BYTES:
+            return "\n".join(lines) + _CUT
+        lines.append(line)
+    return "\n".join(lines) + "\n"
 
 
 def code_block(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    """Fence a text with more backticks than it has in a row."""
+    fence = "```"
+    while fence in text:
+        fence += "`"
     return f"\n{fence}\n{printable(text)}\n{fence}\n"
-
-
-def _table(rows: Iterable[list[str]]) -> Iterator[str]:
-    for number, row in enumerate(rows):
-        yield f"| {' | '.join(row)} |"
-        if number == 0:
-            yield "|---" * len(row) + "|"
-
-
-def _causes(matrix: Matrix) -> Iterator[str]:
-    yield "\n## Causes"
-    for cause in matrix.causes[:_CAUSES]:
-        link = f" <{cause.link}>" if re.fullmatch(r"https?://[\w./#?=&%-]+", cause.link) else ""
-        yield f"\n**{'Known: ' * cause.known}{_text(words.reach(matrix, cause))}**: {_code(cause.message)}{link}"
-        row, column = cause.cells[0]
-        if cause.advice:
-            yield f"\n{cause.advice}"
-        if not cause.known and (command := rerun.command(matrix.columns[column], matrix.rows[row].real_id(column))):
-            yield code_block(command[:4000])
-    if len(matrix.causes) > _CAUSES:
-        yield _CUT
-
-
-def _rows(matrix: Matrix, count: int) -> Iterator[list[str]]:
-    yield ["test", *(_code(column.id) for column in matrix.columns), "verdict"]
-    for number, row in enumerate(matrix.rows[:count]):
-        verdict = matrix.verdicts.get(number)
-        settle = f". To settle it: {_code(verdict.next_run)}" if verdict and verdict.next_run else ""
-        cells = [words.LABELS[cell.outcome] if cell else "" for cell in row.cells]
-        yield [_code(row.id), *cells, _text(verdict.text) + settle if verdict else ""]
 
 
 def _lines(matrix: Matrix) -> Iterator[str]:
     yield f"# {words.headline(matrix.columns)}\n"
-    heading, *summary = words.summary(matrix.columns)
-    yield from _table([heading, *([_code(row[0]), *map(_text, row[1:])] for row in summary)])
-    for column in matrix.columns:
-        for reason in column.reasons:
-            first, _, rest = reason.partition("\n")
-            yield f"\n{_code(column.id)}: {_text(first)}" + (code_block(rest[:4000]) if rest else "")
-    yield from (f"\n{_text(note)}" for note in matrix.notes)
+    yield from _summary(matrix.columns)
+    for note in matrix.notes:
+        yield f"\n{_text(note)}"
     if matrix.changes:
-        yield "\n## Since the baseline"
-        for changes in matrix.changes:
-            yield f"\n{_text(words.change_summary(changes))}\n"
-            yield from (f"- {_code(line)}" for line in words.change_lines(changes, _CHANGES))
+        yield from _changes(matrix.changes)
     if matrix.causes:
         yield from _causes(matrix)
-    if notable := sum(rank < UNEVEN for rank in matrix.ranks):
-        yield "\n## Tests that are not green everywhere\n"
-        yield from _table(_rows(matrix, min(notable, _ROWS)))
-        if notable > _ROWS:
-            yield _CUT
+    if rows := matrix.notable_rows:
+        yield from _tests(matrix.columns, rows)
 
 
-def render(matrix: Matrix) -> str:
-    kept: list[str] = []
-    size = 0
-    for line in _lines(matrix):
-        size += len(line.encode()) + 1
-        if size > _BUDGET:
-            return "\n".join(kept) + _CUT
-        kept.append(line)
-    return "\n".join(kept) + "\n"
+def _summary(columns: Sequence[Column]) -> Iterator[str]:
+    heading, *lines = words.summary(columns)
+    yield from _table_heading(heading)
+    for column_id, *texts in lines:
+        yield _table_line([_code(column_id), *map(_text, texts)])
+    for column in columns:
+        for reason in column.reasons:
+            first_line, _, rest = reason.partition("\n")
+            paragraph = f"\n{_code(column.id)}: {_text(first_line)}"
+            if rest:
+                paragraph += code_block(rest[:_BLOCK_LIMIT])
+            yield paragraph
+
+
+def _changes(all_changes: Sequence[Changes]) -> Iterator[str]:
+    yield "\n## Since the baseline"
+    for changes in all_changes:
+        yield f"\n{_text(words.change_summary(changes))}\n"
+        for line in words.change_lines(changes, _MOST_CHANGES):
+            yield f"- {_code(line)}"
+
+
+def _causes(matrix: Matrix) -> Iterator[str]:
+    yield "\n## Causes"
+    for cause in matrix.causes[:_MOST_CAUSES]:
+        title = _text(words.reach(matrix, cause))
+        if cause.known:
+            title = f"Known: {title}"
+        paragraph = f"\n**{title}**: {_code(cause.message)}"
+        if _PLAIN_URL.fullmatch(cause.link):
+            paragraph += f" <{cause.link}>"
+        yield paragraph
+        if cause.advice:
+            yield f"\n{cause.advice}"
+        command = words.rerun_command(matrix, cause)
+        if command and not cause.known:
+            yield code_block(command[:_BLOCK_LIMIT])
+    if len(matrix.causes) > _MOST_CAUSES:
+        yield _CUT
+
+
+def _tests(columns: Sequence[Column], rows: Sequence[Row]) -> Iterator[str]:
+    yield "\n## Tests that are not green everywhere\n"
+    column_ids = [_code(column.id) for column in columns]
+    yield from _table_heading(["test", *column_ids, "verdict"])
+    for row in rows[:_MOST_ROWS]:
+        labels = []
+        for cell in row.cells:
+            if cell is None:
+                labels.append("")
+            else:
+                labels.append(cell.outcome.label)
+        yield _table_line([_code(row.id), *labels, _verdict(row)])
+    if len(rows) > _MOST_ROWS:
+        yield _CUT
+
+
+def _verdict(row: Row) -> str:
+    if row.verdict is None:
+        return ""
+    text = _text(row.verdict.text)
+    if row.verdict.next_run:
+        text += f". To settle it: {_code(row.verdict.next_run)}"
+    return text
+
+
+def _table_heading(titles: Sequence[str]) -> Iterator[str]:
+    yield _table_line(titles)
+    yield "|---" * len(titles) + "|"
+
+
+def _table_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _text(text: str) -> str:
+    """Escape a text, so that in a paragraph or a table it makes no tag, link, mention, emphasis or line break."""
+    line = " ".join(printable(text[:_LINE_LIMIT]).split())
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", line)
+
+
+def _code(text: str) -> str:
+    """Format a text as code. Use backticks where that is safe, so that ids can be searched for in the file."""
+    line = printable(text[:_LINE_LIMIT])
+    if _ENDS_A_CODE_SPAN_OR_CELL.search(line) or not line.strip():
+        return f"<code>{_text(text)}</code>"
+    return f"`{line}`"

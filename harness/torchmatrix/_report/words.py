@@ -1,28 +1,17 @@
 """The phrases that the forms of the report share."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
-from torchmatrix._protocol.outcome import RED
-from torchmatrix._results.analysis.baseline import KINDS, Changes
+from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._results.analysis import rerun
+from torchmatrix._results.analysis.baseline import Changes
 from torchmatrix._results.analysis.causes import Cause
 from torchmatrix._results.analysis.matrix import Matrix
-from torchmatrix._results.model import Column, exit_status
+from torchmatrix._results.model import Column, Status, current_columns, exit_status
 
-# Each outcome has a word, so that nothing is told by colour alone.
-LABELS = {
-    "failed": "FAIL",
-    "error": "ERROR",
-    "crashed": "CRASH",
-    "timeout": "TIMEOUT",
-    "missing": "MISSING",
-    "xfailed": "known",
-    "flaky": "flaky",
-    "xpassed": "now passes",
-    "skipped": "skip",
-    "passed": "pass",
-}
 NOTHING_RAN = (
     "No column ran. `torchmatrix run cpu` needs no GPU, `--device cpu` tries a vendor's stack without one, "
     "and `torchmatrix doctor` says what is missing."
@@ -30,60 +19,114 @@ NOTHING_RAN = (
 
 
 def headline(columns: Sequence[Column]) -> str:
-    current = [column for column in columns if not column.stale]
-    status = exit_status(columns)
-    if status == Exit.TESTS_FAILED:
-        red = [column for column in current if column.count(RED)]
-        return (
-            f"Failed: {plural(sum(column.count(RED) for column in red), 'failure')} in {len(red)} of "
-            f"{plural(len(current), 'column')}"
-        )
-    passed = sum(column.status == "passed" for column in current)
-    return f"{'Passed' if status == Exit.OK else 'Incomplete'}: {passed} of {plural(len(current), 'column')} passed"
+    current = current_columns(columns)
+    total = plural(len(current), "column")
+    run_status = exit_status(columns)
+    if run_status is Exit.TESTS_FAILED:
+        red_columns = [column for column in current if column.count(RED)]
+        failures = sum(column.count(RED) for column in red_columns)
+        return f"Failed: {plural(failures, 'failure')} in {len(red_columns)} of {total}"
+    passed = [column for column in current if column.status is Status.PASSED]
+    if run_status is Exit.OK:
+        return f"Passed: {len(passed)} of {total} passed"
+    return f"Incomplete: {len(passed)} of {total} passed"
 
 
 def status(column: Column) -> str:
-    return f"stale ({column.status})" if column.stale else column.status
+    if column.stale:
+        return f"stale ({column.status})"
+    return column.status
 
 
 def counts(column: Column) -> str:
-    return ", ".join(f"{number:,} {'known' if name == 'xfailed' else name}" for name, number in column.counts.items())
+    """Return a phrase such as "2 failed, 1 known, 40 passed"."""
+    parts = []
+    for outcome, count in column.counts.items():
+        if outcome is Outcome.XFAILED:
+            parts.append(f"{count:,} {outcome.label}")
+        else:
+            parts.append(f"{count:,} {outcome}")
+    return ", ".join(parts)
+
+
+def torch_version(column: Column) -> str:
+    return str(column.facts.get("torch", ""))
 
 
 def device(column: Column) -> str:
+    """Name a column's GPUs, with the number of each kind, or else its device."""
+    parts = []
+    for name, count in Counter(_gpu_names(column)).items():
+        if count == 1:
+            parts.append(name)
+        else:
+            parts.append(f"{count} x {name}")
+    return ", ".join(parts) or str(column.facts.get("device", ""))
+
+
+def _gpu_names(column: Column) -> list[str]:
     gpus = column.facts.get("gpus")
-    names = [str(gpu.get("name")) for gpu in gpus if isinstance(gpu, dict)] if isinstance(gpus, list) else []
-    if not names:
-        return str(column.facts.get("device", ""))
-    return ", ".join(f"{names.count(name)} x {name}".removeprefix("1 x ") for name in dict.fromkeys(names))
+    if not isinstance(gpus, list):  # the facts come from a file, and may hold anything
+        return []
+    return [str(gpu.get("name")) for gpu in gpus if isinstance(gpu, dict)]
 
 
 def device_use(column: Column) -> str:
-    return "{:,} of {:,}".format(*column.device_use) if column.device_use else ""
+    use = column.device_use
+    if use is None:
+        return ""
+    return f"{use.tests_that_used_it:,} of {use.tests_that_ran:,}"
 
 
 def summary(columns: Sequence[Column]) -> list[list[str]]:
-    """A table, with its heading first and without the parts that no column has."""
-    table = [["column", "status", "results", "torch", "device", "used the GPU"]]
-    table += [[c.id, status(c), counts(c), str(c.facts.get("torch", "")), device(c), device_use(c)] for c in columns]
-    kept = [index for index in range(len(table[0])) if any(row[index] for row in table[1:])]
-    return [[row[index] for index in kept] for row in table]
+    """Return a table with a heading, and a line for each column. Leave out what no column has."""
+    parts = {
+        "status": status,
+        "results": counts,
+        "torch": torch_version,
+        "device": device,
+        "used the GPU": device_use,
+    }
+    heading = ["column"]
+    lines = [[column.id] for column in columns]
+    for title, describe in parts.items():
+        texts = [describe(column) for column in columns]
+        if any(texts):
+            heading.append(title)
+            for line, text in zip(lines, texts, strict=True):
+                line.append(text)
+    return [heading, *lines]
 
 
 def reach(matrix: Matrix, cause: Cause) -> str:
-    names = [matrix.columns[index].id for index in sorted({column for _, column in cause.cells})]
-    return f"{plural(len({row for row, _ in cause.cells}), 'test')} on {', '.join(names)}"
+    """Return a phrase such as "3 tests on cuda, rocm"."""
+    column_ids = [matrix.columns[number].id for number in cause.columns]
+    return f"{plural(len(cause.rows), 'test')} on {', '.join(column_ids)}"
+
+
+def rerun_command(matrix: Matrix, cause: Cause) -> str:
+    """Return the command that runs a cause's first test again, or an empty string if there is none."""
+    first = cause.cells[0]
+    test = matrix.rows[first.row].real_id(first.column)
+    return rerun.command(matrix.columns[first.column], test)
 
 
 def change_summary(changes: Changes) -> str:
-    parts = [f"{label}: {len(changes.tests[kind]):,}" for kind, label in KINDS.items() if changes.tests[kind]]
-    parts += [f"packages changed: {len(changes.packages)}"] if changes.packages else []
-    against = "" if changes.baseline == changes.column else f" against {changes.baseline}"
-    return f"{changes.column}{against}: {'; '.join(parts) or 'no change'}"
+    parts = []
+    for kind, tests in changes.tests.items():
+        if tests:
+            parts.append(f"{kind.label}: {len(tests):,}")
+    if changes.packages:
+        parts.append(f"packages changed: {len(changes.packages)}")
+    subject = changes.column
+    if changes.baseline != changes.column:
+        subject += f" against {changes.baseline}"
+    return f"{subject}: {'; '.join(parts) or 'no change'}"
 
 
-def change_lines(changes: Changes, most: int) -> Iterator[str]:
-    for kind, label in KINDS.items():
-        yield from (f"{label}: {test}" for test in changes.tests[kind][:most])
-    for name, (before, now) in list(changes.packages.items())[:most]:
-        yield f"{name}: {before or 'absent'} -> {now or 'absent'}"
+def change_lines(changes: Changes, most_of_a_kind: int) -> Iterator[str]:
+    for kind, tests in changes.tests.items():
+        for test in tests[:most_of_a_kind]:
+            yield f"{kind.label}: {test}"
+    for name, change in list(changes.packages.items())[:most_of_a_kind]:
+        yield f"{name}: {change.before or 'absent'} -> {change.now or 'absent'}"

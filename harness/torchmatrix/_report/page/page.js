@@ -34,7 +34,7 @@ function showDetail(data, row, index) {
   if (verdict) body.append(element("p", `Verdict: ${verdict.text}`));
   if (note) body.append(element("p", `Known failure: ${note}`));
   if (/^https?:\/\//.test(link)) body.append(Object.assign(element("a", link), { href: link, rel: "noreferrer" }));
-  const only = test === data.workerRow ? "" : ` --only=${shellQuote(test)}`;
+  const only = data.rowsWithoutATest.includes(test) ? "" : ` --only=${shellQuote(test)}`;
   const sections = [
     ["Message", message],
     ["Run it again", column.rerun && column.rerun[0] + only + column.rerun[1]],

@@ -1,60 +1,100 @@
-"""What changed in each column since an earlier run."""
+"""Finds what changed in each column since an earlier run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
 
-from torchmatrix._protocol.outcome import GREEN, RED
+from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._results.analysis.causes import FAILING
 from torchmatrix._results.analysis.rows import line_up
 from torchmatrix._results.model import Column
 
-KINDS = {"new_failures": "new failure", "fixed": "fixed", "newly_skipped": "newly skipped", "vanished": "vanished"}
+_BEFORE, _NOW = 0, 1  # the two columns of a comparison
+
+
+class ChangeKind(StrEnum):
+    """The values are keys of report.json."""
+
+    NEW_FAILURE = "new_failures"
+    FIXED = "fixed"
+    NEWLY_SKIPPED = "newly_skipped"
+    VANISHED = "vanished"
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+class PackageChange(NamedTuple):
+    """A package's two versions. One is None where the package is absent."""
+
+    before: str | None
+    now: str | None
 
 
 @dataclass
 class Changes:
     column: str
     baseline: str
-    tests: dict[str, list[str]] = field(default_factory=lambda: {kind: [] for kind in KINDS})
-    packages: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    tests: dict[ChangeKind, list[str]]
+    packages: dict[str, PackageChange]
 
 
-def package_changes(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, tuple[str | None, str | None]]:
-    return {
-        name: (before.get(name), now.get(name)) for name in sorted({*before, *now}) if before.get(name) != now.get(name)
-    }
+def compare(columns: Sequence[Column], baseline: Sequence[Column]) -> list[Changes]:
+    """Compare each column that ran with its counterpart in the baseline, if it has one."""
+    candidates = [column for column in baseline if column.results]
+    changes = []
+    for column in columns:
+        if column.stale or column.not_run:
+            continue
+        if counterpart := _counterpart(column, candidates):
+            changes.append(_compare_pair(counterpart, column))
+    return changes
 
 
-def _kind(before: str, now: str) -> str:
-    if not now:
-        return "vanished"
-    if now in RED and before not in RED:
-        return "new_failures"
-    if now in GREEN and (before in RED or before == "xfailed"):
-        return "fixed"
-    return "newly_skipped" if now == "skipped" and before not in ("", "skipped", "missing") else ""
+def package_changes(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, PackageChange]:
+    changes = {}
+    for name in sorted({*before, *now}):
+        if before.get(name) != now.get(name):
+            changes[name] = PackageChange(before.get(name), now.get(name))
+    return changes
 
 
-def _counterpart(column: Column, earlier: Sequence[Column]) -> Column | None:
-    """The column of the same id, else the only one of the same stack, else the only one."""
-    same_stack = [old for old in earlier if old.id.partition("@")[0] == column.id.partition("@")[0]]
-    for candidates in ([old for old in earlier if old.id == column.id], same_stack, earlier):
+def _counterpart(column: Column, baseline: Sequence[Column]) -> Column | None:
+    """Return the column of the same id, else the only one of the same stack, else the only one."""
+    same_id = [earlier for earlier in baseline if earlier.id == column.id]
+    same_stack = [earlier for earlier in baseline if _stack(earlier) == _stack(column)]
+    for candidates in (same_id, same_stack, baseline):
         if len(candidates) == 1:
             return candidates[0]
     return None
 
 
-def compare(columns: Sequence[Column], baseline: Sequence[Column]) -> list[Changes]:
-    earlier = [column for column in baseline if column.results]
-    found = []
-    for column in columns:
-        if column.stale or column.not_run or (old := _counterpart(column, earlier)) is None:
-            continue
-        changes = Changes(column.id, old.id)
-        for row in line_up([old, column]):
-            before, now = (cell.outcome if cell else "" for cell in row.cells)
-            if kind := _kind(before, now):
-                changes.tests[kind].append(row.real_id(1 if now else 0))
-        if old.packages and column.packages:
-            changes.packages = package_changes(old.packages, column.packages)
-        found.append(changes)
-    return found
+def _stack(column: Column) -> str:
+    return column.id.partition("@")[0]
+
+
+def _compare_pair(before: Column, now: Column) -> Changes:
+    changes = Changes(now.id, before.id, tests={kind: [] for kind in ChangeKind}, packages={})
+    for row in line_up([before, now]):
+        kind = _change_kind(row.outcome(_BEFORE), row.outcome(_NOW))
+        if kind is ChangeKind.VANISHED:
+            changes.tests[kind].append(row.real_id(_BEFORE))
+        elif kind is not None:
+            changes.tests[kind].append(row.real_id(_NOW))
+    if before.packages and now.packages:
+        changes.packages = package_changes(before.packages, now.packages)
+    return changes
+
+
+def _change_kind(before: Outcome | None, now: Outcome | None) -> ChangeKind | None:
+    if now is None:
+        return ChangeKind.VANISHED
+    if now in RED and before not in RED:
+        return ChangeKind.NEW_FAILURE
+    if now in GREEN and before in FAILING:
+        return ChangeKind.FIXED
+    if now is Outcome.SKIPPED and before not in (None, Outcome.SKIPPED, Outcome.MISSING):
+        return ChangeKind.NEWLY_SKIPPED
+    return None

@@ -1,97 +1,118 @@
-"""Groups failures that have one cause, and gives advice for the causes that are well known."""
+"""Groups the failures that have one cause."""
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._results.analysis import advice
+from torchmatrix._results.analysis.rows import Row
+from torchmatrix._vendors import device_words
 
-_PARTICULARS = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"0x[0-9a-fA-F]+", "ADDRESS"),
-        (r"(?<![\w.])/[\w.@+/-]+", "PATH"),
-        (r"\b(cuda|xpu|cpu|CUDA|HIP|XPU|CPU)(:\d+)?\b", "DEVICE"),
-        (r"\b(torch\.)?(b?float|u?int|complex)\d+\b", "DTYPE"),
-        (r"(?<![A-Za-z\d_])-?\d+(\.\d+)?(e[+-]?\d+)?( ?([KMGT]i?B|bytes))?|\b(nan|inf)\b", "N"),
-        (r"\b(s|u|buf|arg|tmp)\d+(_\d+)?\b", r"\1N"),
-        (r"\{[^{}]*\}", "{}"),  # sets and dictionaries of a graph's nodes
-        (r"(?<=[a-z_])_\d+\b", ""),
-        (r"[(\[](N,? ?)*[)\]]", "[N]"),
-    )
-)
-_ADVICE = tuple(
-    (re.compile(pattern), text)
-    for pattern, text in (
-        (
-            r"Could not run 'xformers::|No operator found for `memory_efficient",
-            "xformers has no kernel for this GPU. Build it for this architecture: see `source` in docs/stacks.md.",
-        ),
-        (
-            r"driver on your system is too old|driver version is insufficient|unsupported PTX",
-            "The driver is older than this torch build needs. Update it, or pick an older build.",
-        ),
-        (
-            r"no kernel image is available|invalid device function",
-            "This build has no kernels for the GPU's architecture. Pick another release or index.",
-        ),
-        (
-            r"out of memory|OUT_OF_DEVICE_MEMORY",
-            "Workers share a GPU. Lower --workers, or mark the test `torchmatrix(memory_gib=...)` to run it alone.",
-        ),
-        (
-            r"device-side assert|illegal memory access|Memory access fault",
-            "A kernel faulted, often on an index out of range. Try the test with `--device cpu`.",
-        ),
-        (r"killed by SIGKILL", "Lower --workers, or give the machine or the container more memory."),
-        (r"^Timeout: still", "The stack dump shows where it waited. If it is only slow, raise --test-timeout."),
-        (r"No module named", "Add the package to `deps`, or its extra to `extras`."),
-        (
-            r"Failed to find C compiler|InvalidCxxCompiler|Python\.h: No such",
-            "Install g++ and Python's headers, or use `--runtime docker`.",
-        ),
-        (
-            r"libcuda\.so cannot found|libcudart\.so\.\d+: cannot open",
-            "A CUDA library is not on the linker's path. Run `torchmatrix doctor`.",
-        ),
-        (r"No space left on device", "The disk or /dev/shm is full. Run `torchmatrix clean`, or raise `shm-size`."),
-    )
-)
+FAILING = RED | {Outcome.XFAILED}
+
+_ANY_DEVICE = "|".join(device_words())
+# What differs between two messages of one cause, and what stands for it. The order matters.
+_PARTICULARS = {
+    r"0x[0-9a-fA-F]+": "ADDRESS",
+    r"(?<![\w.])/[\w.@+/-]+": "PATH",
+    rf"\b({_ANY_DEVICE}|{_ANY_DEVICE.upper()})(:\d+)?\b": "DEVICE",
+    r"\b(torch\.)?(b?float|u?int|complex)\d+\b": "DTYPE",
+    r"(?<![A-Za-z\d_])-?\d+(\.\d+)?(e[+-]?\d+)?( ?([KMGT]i?B|bytes))?|\b(nan|inf)\b": "N",
+    r"\b(s|u|buf|arg|tmp)\d+(_\d+)?\b": r"\1N",  # the names that Inductor generates
+    r"\{[^{}]*\}": "{}",  # sets and dictionaries of a graph's nodes
+    r"(?<=[a-z_])_\d+\b": "",  # the number of a graph's node
+    r"[(\[](N,? ?)*[)\]]": "[N]",  # shapes
+}
+_MODULE_OF_EXCEPTION = re.compile(r"^(?:\w+\.)+(?=[A-Z]\w*:)")
+_HEADLINE_LIMIT = 300
+
+
+class Place(NamedTuple):
+    """Where a cell is in the matrix."""
+
+    row: int
+    column: int
 
 
 @dataclass
 class Cause:
     message: str  # of the first failure
-    frame: str
-    advice: str
+    frame: str = ""
+    advice: str = ""
     link: str = ""
     known: bool = False
-    cells: list[tuple[int, int]] = field(default_factory=list)  # row and column
+    cells: list[Place] = field(default_factory=list)
+
+    @property
+    def rows(self) -> list[int]:
+        return sorted({place.row for place in self.cells})
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({place.column for place in self.cells})
+
+
+class _Signature(NamedTuple):
+    """What all failures of one cause have in common."""
+
+    known: bool
+    text: str
+    frame: str = ""
+    link: str = ""
+
+
+def find(rows: Sequence[Row], counted_columns: Sequence[int]) -> list[Cause]:
+    """Group the failures in these columns. New causes come before known ones, and large ones before small ones."""
+    causes: dict[_Signature, Cause] = {}
+    for row_number, row in enumerate(rows):
+        if row.verdict is None:  # it fails nowhere
+            continue
+        for column_number in counted_columns:
+            cell = row.cells[column_number]
+            if cell is None or cell.outcome not in FAILING:
+                continue
+            signature = _signature(cell)
+            if signature not in causes:
+                causes[signature] = _new_cause(cell)
+            causes[signature].cells.append(Place(row_number, column_number))
+    return sorted(causes.values(), key=lambda cause: (cause.known, -len(cause.cells)))
 
 
 def headline(message: str) -> str:
-    """The first line, and the next if the first only announces it."""
-    message = re.sub(r"^(?:\w+\.)+(?=[A-Z]\w*:)", "", message)  # an exception's module moves between releases
-    lines = [line.strip() for line in message[:2000].splitlines() if line.strip()] or ["(no message)"]
-    announces = lines[0].endswith(":") and len(lines[0]) < 100
-    return " ".join(lines[: 2 if announces else 1])[:300]
+    """Return a message's first line, with the next if the first only announces it."""
+    message = _MODULE_OF_EXCEPTION.sub("", message)  # it moves between releases
+    lines = [line.strip() for line in message[:2000].splitlines() if line.strip()]
+    if not lines:
+        return "(no message)"
+    text = lines[0]
+    if text.endswith(":") and len(text) < 100:
+        text = " ".join(lines[:2])
+    return text[:_HEADLINE_LIMIT]
 
 
 @functools.lru_cache(maxsize=8192)
-def general(text: str) -> str:
-    for pattern, replacement in _PARTICULARS:
-        text = pattern.sub(replacement, text)
+def normalize_message(text: str) -> str:
+    """Put placeholders for a message's numbers, paths, devices and dtypes."""
+    for pattern, placeholder in _PARTICULARS.items():
+        text = re.sub(pattern, placeholder, text)
     return text
 
 
-def key(result: Result) -> tuple[str, ...]:
-    if result.outcome == "xfailed" and result.note:
-        return "known", result.note, result.link
-    return str(result.outcome == "xfailed"), general(headline(result.message)), result.frame
+general = normalize_message
 
 
-def new_cause(result: Result) -> Cause:
-    if result.outcome == "xfailed":
-        return Cause(result.note or headline(result.message), "", "", result.link, known=True)
-    advice = next((text for pattern, text in _ADVICE if pattern.search(result.message)), "")
-    return Cause(headline(result.message), result.frame, advice)
+def _signature(result: Result) -> _Signature:
+    is_known = result.outcome is Outcome.XFAILED
+    if is_known and result.note:
+        return _Signature(is_known, result.note, link=result.link)
+    return _Signature(is_known, normalize_message(headline(result.message)), result.frame)
+
+
+def _new_cause(result: Result) -> Cause:
+    if result.outcome is Outcome.XFAILED:
+        return Cause(result.note or headline(result.message), link=result.link, known=True)
+    return Cause(headline(result.message), result.frame, advice.for_message(result.message))

@@ -1,108 +1,87 @@
 """Tests by columns, with a verdict for each failing row and the causes behind them."""
 
-import functools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torchmatrix._base.text import plural
-from torchmatrix._protocol.outcome import GREEN, RED
-from torchmatrix._results.analysis import baseline, causes, verdicts
+from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._results.analysis import baseline, causes, notes, verdicts
 from torchmatrix._results.analysis.baseline import Changes
-from torchmatrix._results.analysis.causes import Cause
-from torchmatrix._results.analysis.rows import Row, line_up
+from torchmatrix._results.analysis.causes import FAILING, Cause
+from torchmatrix._results.analysis.rows import Rank, Row, line_up
 from torchmatrix._results.analysis.verdicts import Traits, Verdict
 from torchmatrix._results.model import Column
-
-# The order of the rows.
-RED_SOMEWHERE, RED_EVERYWHERE, MISSING, POINTED_OUT, KNOWN, UNEVEN, AGREED = range(7)
-_FAILING = RED | {"xfailed"}
-_FEWEST_SUSPECT_SKIPS = 3
 
 
 @dataclass
 class Matrix:
     columns: Sequence[Column]
-    rows: list[Row]
-    ranks: list[int]
-    verdicts: dict[int, Verdict]  # by row
+    counted_columns: list[int]  # the numbers of those that have results and are not stale
+    rows: list[Row]  # by rank
     causes: list[Cause]
     notes: list[str]
-    changes: list[Changes] | None = None
+    changes: list[Changes] | None = None  # None if there is no baseline
 
-
-def _rank(outcomes: set[str]) -> int:
-    if outcomes & RED:
-        return RED_SOMEWHERE if outcomes & GREEN else RED_EVERYWHERE
-    if "missing" in outcomes:
-        return MISSING
-    if outcomes & {"flaky", "xpassed"}:
-        return POINTED_OUT
-    if "xfailed" in outcomes:
-        return KNOWN
-    return UNEVEN if len(outcomes) > 1 else AGREED
+    @property
+    def notable_rows(self) -> list[Row]:
+        """Return the first rows: those with more in them than passes and skips."""
+        return [row for row in self.rows if row.rank < Rank.UNEVEN]
 
 
 def build(columns: Sequence[Column], earlier: Sequence[Column] | None = None) -> Matrix:
-    traits = [Traits.of(column) for column in columns]
-    live = [index for index, column in enumerate(columns) if not column.stale and column.results]
-
-    @functools.cache
-    def assess(outcomes: tuple[str, ...]) -> tuple[int, Verdict | None]:
-        red = [traits[index] for index, outcome in zip(live, outcomes, strict=True) if outcome in _FAILING]
-        green = [traits[index] for index, outcome in zip(live, outcomes, strict=True) if outcome in GREEN]
-        flaky = "flaky" in outcomes
-        return _rank(set(outcomes)), verdicts.decide(red, green, flaky) if red or flaky else None
-
-    assessed = [
-        (*assess(tuple(cell.outcome if (cell := row.cells[index]) else "" for index in live)), row)
-        for row in line_up(columns)
-    ]
-    assessed.sort(key=lambda entry: entry[0])
-    rows = [row for _, _, row in assessed]
-    found = {number: verdict for number, (_, verdict, _) in enumerate(assessed) if verdict}
-    return Matrix(
-        columns,
-        rows,
-        [rank for rank, _, _ in assessed],
-        found,
-        _causes(rows, list(found), live),
-        list(_notes(columns, rows, live)),
-        None if earlier is None else baseline.compare(columns, earlier),
-    )
+    """Line the columns up and analyse them. `earlier` holds the columns of the baseline."""
+    counted = [number for number, column in enumerate(columns) if column.results and not column.stale]
+    rows = line_up(columns)
+    _assess(rows, columns, counted)
+    rows.sort(key=lambda row: row.rank)
+    matrix = Matrix(columns, counted, rows, causes.find(rows, counted), notes.collect(columns, rows, counted))
+    if earlier is not None:
+        matrix.changes = baseline.compare(columns, earlier)
+    return matrix
 
 
-def _causes(rows: Sequence[Row], failing: Sequence[int], live: Sequence[int]) -> list[Cause]:
-    found: dict[tuple[str, ...], Cause] = {}
-    for number in failing:
-        for index in live:
-            if (cell := rows[number].cells[index]) and cell.outcome in _FAILING:
-                key = causes.key(cell)
-                if key not in found:
-                    found[key] = causes.new_cause(cell)
-                found[key].cells.append((number, index))
-    return sorted(found.values(), key=lambda cause: (cause.known, -len(cause.cells)))
+def _assess(rows: Sequence[Row], columns: Sequence[Column], counted: Sequence[int]) -> None:
+    """Give each row its rank and verdict. They follow from its outcomes, which thousands of rows share."""
+    traits = [verdicts.traits_of(columns[number]) for number in counted]
+    rows_by_outcomes = defaultdict(list)
+    for row in rows:
+        outcomes = tuple(map(row.outcome, counted))
+        rows_by_outcomes[outcomes].append(row)
+    for outcomes, like_rows in rows_by_outcomes.items():
+        rank = _rank(set(outcomes))
+        verdict = _verdict(outcomes, traits)
+        for row in like_rows:
+            row.rank = rank
+            row.verdict = verdict
 
 
-def _notes(columns: Sequence[Column], rows: Sequence[Row], live: Sequence[int]) -> Iterator[str]:
-    shares = {index: columns[index].count({"skipped"}) / len(columns[index].results) for index in live}
-    if stale := [column.id for column in columns if column.stale]:
-        yield f"Left from other source or other tests, so stale and not counted: {', '.join(stale)}."
-    for index, column in enumerate(columns):
-        if column.stale:
-            continue
-        yield from (f"{column.id}: {note}" for note in column.notes)
-        if flaky := column.count({"flaky"}):
-            yield f"{column.id}: {plural(flaky, 'test')} passed only on a retry."
-        if fixed := column.count({"xpassed"}):
-            yield f"{column.id}: {plural(fixed, 'known failure')} passed. Narrow or remove the entry."
-        least = min((share for other, share in shares.items() if other != index), default=1.0)
-        if shares.get(index, 0) >= max(2 * least, least + 0.2):
-            skipped = (row.cells for row in rows if (cell := row.cells[index]) and cell.outcome == "skipped")
-            count = sum(
-                any((cell := cells[other]) and cell.outcome != "skipped" for other in live) for cells in skipped
-            )
-            if count >= _FEWEST_SUSPECT_SKIPS:
-                tests = plural(count, "test")
-                yield f"{column.id} skips far more than its neighbours: {tests} that another column runs."
-    if len({column.source for column in columns if column.source and not column.stale}) > 1:
-        yield "These columns ran different source, which may explain differences between them."
+def _rank(outcomes: set[Outcome | None]) -> Rank:
+    if outcomes & RED and outcomes & GREEN:
+        return Rank.RED_SOMEWHERE
+    if outcomes & RED:
+        return Rank.RED_EVERYWHERE
+    if Outcome.MISSING in outcomes:
+        return Rank.MISSING
+    if Outcome.FLAKY in outcomes or Outcome.XPASSED in outcomes:
+        return Rank.POINTED_OUT
+    if Outcome.XFAILED in outcomes:
+        return Rank.KNOWN
+    if len(outcomes) > 1:
+        return Rank.UNEVEN
+    return Rank.AGREED
+
+
+def _verdict(outcomes: Sequence[Outcome | None], columns: Sequence[Traits]) -> Verdict | None:
+    """Return a row's verdict. A flaky cell counts as a pass, so it never hides another column's failure."""
+    failing = []
+    passing = []
+    for outcome, traits in zip(outcomes, columns, strict=True):
+        if outcome in FAILING:
+            failing.append(traits)
+        elif outcome in GREEN:
+            passing.append(traits)
+    if failing:
+        return verdicts.for_failure(failing, passing)
+    if Outcome.FLAKY in outcomes:
+        return verdicts.FLAKY
+    return None

@@ -1,13 +1,19 @@
 """Says where a test fails, and no more than the columns can support."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from torchmatrix._results.model import Column
 from torchmatrix._vendors import VENDORS
 
-_VENDOR_IN_LABEL = re.compile(rf"(?<![a-z])({'|'.join(sorted(VENDORS, key=len, reverse=True))})(?![a-z])")
+VENDOR = "vendor"
+ARCHITECTURE = "architecture"
+VERSION = "version"
+# A verdict puts this before a value. For any other axis it puts the axis's own name.
+_VALUE_PREFIXES = {VENDOR: "", ARCHITECTURE: "", VERSION: "torch"}
+_RELEASE_IN_LABEL = re.compile(r"@(\d[\w.]*)")
 
 
 @dataclass(frozen=True)
@@ -17,67 +23,131 @@ class Verdict:
     next_run: str = ""  # the run that would settle it
 
 
+FLAKY = Verdict("flaky", "flaky: it passed on a retry")
+
+
 @dataclass(frozen=True)
 class Traits:
+    """What may set a column apart from the others."""
+
     column: str
-    vendor: str
-    architecture: str
-    version: str
+    axes: Mapping[str, str]  # from axis to value, which is empty where it is not known
 
-    @classmethod
-    def of(cls, column: Column) -> "Traits":
-        """A JUnit file has no facts, but a label such as `rocm@2.11.0` tells as much."""
-        in_label, release = _VENDOR_IN_LABEL.search(column.id.lower()), re.search(r"@(\d[\w.]*)", column.id)
-        vendor = "cpu" if column.facts.get("device") == "cpu" else column.facts.get("vendor")
-        version = str(column.facts.get("torch") or (release[1] if release else "")).partition("+")[0]
-        return cls(
-            column.id, str(vendor or (in_label[1] if in_label else "")), str(column.facts.get("arch") or ""), version
-        )
+    def value(self, axis: str) -> str:
+        return self.axes.get(axis, "")
 
 
-def _values(traits: Sequence[Traits], *names: str) -> set[tuple[str, ...]]:
-    return {tuple(getattr(one, name) for name in names) for one in traits}
+def traits_of(column: Column) -> Traits:
+    """Take the axes from a column's facts. A JUnit file has none, but a label such as `rocm@2.11.0` tells as much."""
+    axes = {
+        VENDOR: _vendor(column),
+        ARCHITECTURE: str(column.facts.get("arch") or ""),
+        VERSION: _version(column),
+    }
+    return Traits(column.id, axes)
 
 
-def _separates(red: Sequence[Traits], green: Sequence[Traits], *names: str) -> bool:
-    is_known = all(all(values) for values in _values([*red, *green], *names))
-    return is_known and not _values(red, *names) & _values(green, *names)
+def for_failure(failing: Sequence[Traits], passing: Sequence[Traits]) -> Verdict:
+    """Name what separates the columns in which a test fails from those in which it passes."""
+    if not passing and len(failing) == 1:
+        return Verdict("undecided", f"only {failing[0].column} ran it")
+    if not passing:
+        return Verdict("everywhere", "everywhere that it ran")
+    all_axes = _all_axes([*failing, *passing])
+    axes = [axis for axis in all_axes if _separates_alone(axis, failing, passing)]
+    if len(axes) == 1:
+        return Verdict(axes[0], f"{axes[0]}: only {_describe(failing, axes)}")
+    if axes:
+        return _one_of_several(axes, failing, passing)
+    for pair in itertools.combinations(all_axes, 2):
+        # An architecture already implies its vendor, so those two make no pair.
+        if pair != (VENDOR, ARCHITECTURE) and _separate(pair, failing, passing):
+            kind = " and ".join(pair)
+            return Verdict(kind, f"{kind}: only {_describe(failing, pair)}")
+    return _undecided(failing, passing)
 
 
-def _listed(red: Sequence[Traits], *names: str) -> str:
-    words = (
-        " with ".join(
-            f"torch {value}" if name == "version" else value for name, value in zip(names, values, strict=True)
-        )
-        for values in _values(red, *names)
-    )
-    return ", ".join(sorted(words))
+def _vendor(column: Column) -> str:
+    if column.facts.get("device") == "cpu":
+        return "cpu"
+    if vendor := column.facts.get("vendor"):
+        return str(vendor)
+    any_vendor = "|".join(sorted(VENDORS, key=len, reverse=True))
+    if match := re.search(rf"(?<![a-z])({any_vendor})(?![a-z])", column.id.lower()):
+        return match[1]
+    return ""
 
 
-def decide(red: Sequence[Traits], green: Sequence[Traits], flaky: bool) -> Verdict:
-    if flaky:
-        return Verdict("flaky", "flaky: it passed on a retry")
-    if not green:
-        if len(red) > 1:
-            return Verdict("everywhere", "everywhere that it ran")
-        return Verdict("undecided", f"only {red[0].column} ran it")
-    kinds = [name for name in ("vendor", "version") if _separates(red, green, name)]
+def _version(column: Column) -> str:
+    if version := column.facts.get("torch"):
+        return str(version).partition("+")[0]
+    if match := _RELEASE_IN_LABEL.search(column.id):
+        return match[1]
+    return ""
+
+
+def _all_axes(columns: Sequence[Traits]) -> list[str]:
+    axes: dict[str, str] = {}
+    for traits in columns:
+        axes.update(traits.axes)
+    return list(axes)
+
+
+def _values(columns: Sequence[Traits], axes: Sequence[str]) -> set[tuple[str, ...]]:
+    """Return each combination of values that the columns have on these axes."""
+    return {tuple(map(traits.value, axes)) for traits in columns}
+
+
+def _are_known(axes: Sequence[str], columns: Sequence[Traits]) -> bool:
+    return all("" not in values for values in _values(columns, axes))
+
+
+def _separate(axes: Sequence[str], failing: Sequence[Traits], passing: Sequence[Traits]) -> bool:
+    """Tell whether no passing column has the same values on these axes as a failing one."""
+    if not _are_known(axes, [*failing, *passing]):
+        return False
+    return _values(failing, axes).isdisjoint(_values(passing, axes))
+
+
+def _separates_alone(axis: str, failing: Sequence[Traits], passing: Sequence[Traits]) -> bool:
+    if axis != ARCHITECTURE:
+        return _separate([axis], failing, passing)
     # Vendors never share an architecture, so one counts only beside a passing column of the same vendor.
-    if "vendor" not in kinds:
-        peers = [one for one in green if (one.vendor,) in _values(red, "vendor")]
-        if peers and red[0].vendor and _separates(red, peers, "architecture"):
-            kinds.insert(0, "architecture")
-    if len(kinds) == 1:
-        return Verdict(kinds[0], f"{kinds[0]}: only {_listed(red, kinds[0])}")
-    if kinds:
-        place = f"  # on {red[0].architecture}" if kinds[0] == "architecture" else ""
-        text = f"{' or '.join(kinds)}: {_listed(red, kinds[0])}, or {_listed(red, 'version')}"
-        return Verdict(" or ".join(kinds), text, f"torchmatrix run {red[0].vendor}@{green[0].version}{place}")
-    for pair in (("vendor", "version"), ("architecture", "version")):
-        if _separates(red, green, *pair):
-            return Verdict(" and ".join(pair), f"{' and '.join(pair)}: only {_listed(red, *pair)}")
-    names = ", ".join(one.column for one in red)
-    if all(all(values) for values in _values([*red, *green], "vendor", "version")):
-        text = f"only {names}, beside a like column that passes: flaky, or due to its machine or packages"
-        return Verdict("undecided", text, f"torchmatrix run {red[0].vendor}@{red[0].version} --retries 3")
-    return Verdict("undecided", f"only {names}")
+    failing_vendors = {traits.value(VENDOR) for traits in failing}
+    same_vendor = [traits for traits in passing if traits.value(VENDOR) in failing_vendors]
+    if not same_vendor or not failing[0].value(VENDOR):
+        return False
+    return _separate([axis], failing, same_vendor)
+
+
+def _describe(columns: Sequence[Traits], axes: Sequence[str]) -> str:
+    """Put the columns' values into words, such as "cuda with torch 2.11.0, rocm with torch 2.11.0"."""
+    phrases = set()
+    for traits in columns:
+        words = []
+        for axis in axes:
+            prefix = _VALUE_PREFIXES.get(axis, axis)
+            words.append(f"{prefix} {traits.value(axis)}".strip())
+        phrases.add(" with ".join(words))
+    return ", ".join(sorted(phrases))
+
+
+def _one_of_several(axes: Sequence[str], failing: Sequence[Traits], passing: Sequence[Traits]) -> Verdict:
+    """Give the verdict where each of several axes would explain the failure by itself."""
+    kind = " or ".join(axes)
+    explanations = ", or ".join(_describe(failing, [axis]) for axis in axes)
+    next_run = ""
+    if VERSION in axes:
+        next_run = f"torchmatrix run {failing[0].value(VENDOR)}@{passing[0].value(VERSION)}"
+        if ARCHITECTURE in axes:
+            next_run += f"  # on {failing[0].value(ARCHITECTURE)}"
+    return Verdict(kind, f"{kind}: {explanations}", next_run)
+
+
+def _undecided(failing: Sequence[Traits], passing: Sequence[Traits]) -> Verdict:
+    names = ", ".join(traits.column for traits in failing)
+    if not _are_known([VENDOR, VERSION], [*failing, *passing]):
+        return Verdict("undecided", f"only {names}")
+    text = f"only {names}, beside a like column that passes: flaky, or due to its machine or packages"
+    next_run = f"torchmatrix run {failing[0].value(VENDOR)}@{failing[0].value(VERSION)} --retries 3"
+    return Verdict("undecided", text, next_run)
