@@ -1,6 +1,6 @@
 """What a project declares that it needs."""
 
-import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,21 +11,23 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.text import read_text, suggestion
+from torchmatrix._base.text import suggestion
 from torchmatrix._options.load import read_toml
 from torchmatrix._options.model import Settings
+from torchmatrix._project.markers import applicable, only_in_extra
+from torchmatrix._project.requirement_lines import gather
 from torchmatrix._stacks.resolve import Target
 
 _TEST_NAMES = ("test", "tests", "testing")
 _REQUIREMENT_FILES = ("requirements.txt", "requirements-test.txt", "test-requirements.txt")
 # What these backends ask for only once they run.
-_LATE_BUILD_NEEDS = {
+_LATE_BUILD_REQUIREMENTS = {
     "hatchling": ["editables"],
     "pdm": ["editables"],
     "mesonpy": ["ninja"],
     "scikit_build_core": ["cmake", "ninja"],
 }
-_IMPORT_NAMES = {
+_PACKAGE_OF_MODULE = {
     "pil": "pillow",
     "cv2": "opencv",
     "yaml": "pyyaml",
@@ -35,7 +37,7 @@ _IMPORT_NAMES = {
 
 
 @dataclass(frozen=True)
-class Needs:
+class ProjectRequirements:
     name: str = ""
     requires: Sequence[str] = ()  # as in a wheel's metadata, with `extra` markers
     extras: Sequence[str] = ()
@@ -43,103 +45,122 @@ class Needs:
     build: Sequence[str] = ()
     backend: Sequence[str] = ()  # its name, then its search path; empty if there is nothing to install
     is_dynamic: bool = False  # only the backend knows `requires`
+    files: Sequence[Path] = ()  # requirements files, in a project that has no metadata
+    root: Path = Path()
 
-    def described(self, metadata: Mapping[str, Any]) -> "Needs":
+    def described(self, metadata: Mapping[str, Any]) -> "ProjectRequirements":
+        """Fill in the name, requirements and extras that the build backend reported."""
         return replace(self, **metadata, is_dynamic=False)
 
     def wanted(self, settings: Settings, target: Target) -> list[str]:
-        """Every requirement of a test run, with its markers settled."""
-        extras = _chosen(settings.extras, self.extras, "extra")
-        try:
-            texts = dependency_groups.resolve(self.groups, *_chosen(settings.groups, self.groups, "dependency group"))
-        except (ValueError, LookupError, TypeError) as error:
-            raise UsageError(f"the project's [dependency-groups] cannot be read: {error}") from None
-        pending = [
-            *self._for_extras(["", *extras], target),
-            *_applying([*texts, *self.build, *settings.deps], "", target),
-        ]
-        found, seen = [], {"", *extras}
-        for requirement in pending:
-            if canonicalize_name(requirement.name) != canonicalize_name(self.name):
-                found.append(str(requirement))
-            else:  # mylib[test] = ["mylib[plots]"]
-                pending += self._for_extras(requirement.extras - seen, target)
-                seen |= requirement.extras
-        return sorted(set(found))
+        """List all that a test run requires, as lines of a requirements file."""
+        lines = [*settings.deps]
+        for path in self.files:
+            lines.append(f"-r {shlex.quote(str(path))}")
 
-    def _for_extras(self, extras: Iterable[str], target: Target) -> list[Requirement]:
-        return [requirement for extra in extras for requirement in _applying(self.requires, extra, target)]
+        extras = ["", *_chosen(settings.extras, self.extras, "extra")]
+        if self.extras:
+            extras += _chosen(gather(lines, self.root).own_extras, self.extras, "extra")
+        requirements = self._in_extras(extras, target)
+        requirements += applicable([*self._in_groups(settings.groups), *self.build], target)
+
+        other_lines = []
+        for line in lines:
+            if self._is_own_name(line):
+                requirements += applicable([line], target)
+            else:
+                other_lines.append(line)
+        return [*self._without_own_name(requirements, set(extras), target), *other_lines]
 
     def extra_providing(self, module: str, target: Target) -> str:
-        wanted = _IMPORT_NAMES.get(module.lower(), canonicalize_name(module))
-        contents = {
-            extra: [canonicalize_name(found.name) for found in self._for_extras([extra], target)]
-            for extra in self.extras
-        }
-        fitting = [
-            extra for extra, names in contents.items() if any(wanted in (name, *name.split("-")) for name in names)
-        ]
-        return min(fitting, key=lambda extra: len(contents[extra]), default="")
+        """Name the smallest extra that seems to provide a module, or return an empty string."""
+        package = _PACKAGE_OF_MODULE.get(module.lower(), canonicalize_name(module))
+        sizes = {}
+        for extra in self.extras:
+            requirements = self._in_extras([extra], target)
+            for requirement in requirements:
+                name = canonicalize_name(requirement.name)
+                if package == name or package in name.split("-"):
+                    sizes[extra] = len(requirements)
+        return min(sizes, key=sizes.__getitem__, default="")
+
+    def _in_extras(self, extras: Iterable[str], target: Target) -> list[Requirement]:
+        requirements = []
+        for extra in extras:
+            requirements += applicable(self.requires, target, extra)
+        return requirements
+
+    def _in_groups(self, named: Sequence[str] | None) -> Sequence[str]:
+        groups = _chosen(named, self.groups, "dependency group")
+        try:
+            return dependency_groups.resolve(self.groups, *groups)
+        except (ValueError, LookupError, TypeError) as error:
+            raise UsageError(f"the project's [dependency-groups] cannot be read: {error}") from None
+
+    def _is_own_name(self, text: str) -> bool:
+        try:
+            return canonicalize_name(Requirement(text).name) == canonicalize_name(self.name)
+        except InvalidRequirement:  # a URL or an option
+            return False
+
+    def _without_own_name(self, requirements: list[Requirement], seen_extras: set[str], target: Target) -> list[str]:
+        """Replace a requirement on the project itself, such as `mylib[plots]`, by what its extras hold."""
+        texts = set()
+        pending = list(requirements)
+        while pending:
+            requirement = pending.pop()
+            if self._is_own_name(requirement.name):
+                pending += self._in_extras(requirement.extras - seen_extras, target)
+                seen_extras |= requirement.extras
+            else:
+                texts.add(str(requirement))
+        return sorted(texts)
+
+
+Needs = ProjectRequirements
 
 
 def _chosen(named: Sequence[str] | None, available: Iterable[str], kind: str) -> list[str]:
+    """Check the extras or groups that were named. If none were, choose those with a usual name for tests."""
     known = [canonicalize_name(name) for name in available]
-    for name in named or ():
+    if named is None:
+        return [name for name in _TEST_NAMES if name in known]
+    for name in named:
         if canonicalize_name(name) not in known:
             raise UsageError(f"the project has no {kind} `{name}`. {suggestion(name, known)}")
-    return [name for name in _TEST_NAMES if name in known] if named is None else list(named)
+    return list(named)
 
 
-def _parse(text: str) -> Requirement:
-    try:
-        return Requirement(text)
-    except (InvalidRequirement, TypeError):
-        raise UsageError(f"the project requires `{text}`, which is not a valid requirement.") from None
+def read(root: Path) -> ProjectRequirements:
+    """Read what the project declares, without running any of its code."""
+    pyproject = {}
+    if (root / "pyproject.toml").is_file():
+        pyproject = read_toml(root / "pyproject.toml")
+    metadata = pyproject.get("project", {})
+    build_system = pyproject.get("build-system", {})
+    project = ProjectRequirements(groups=pyproject.get("dependency-groups", {}), root=root)
+
+    is_installable = build_system or (root / "setup.py").is_file() or (metadata and (root / "src").is_dir())
+    if is_installable:
+        project = _with_backend(project, build_system)
+        if not metadata or {"dependencies", "optional-dependencies"} & set(metadata.get("dynamic", [])):
+            return replace(project, is_dynamic=True)
+    if metadata:
+        return _with_metadata(project, metadata)
+    return replace(project, files=[root / name for name in _REQUIREMENT_FILES if (root / name).is_file()])
 
 
-def _applying(texts: Iterable[str], extra: str, target: Target) -> list[Requirement]:
-    system, _, processor = target.platform.partition("-")
-    environment = {
-        "extra": extra,
-        "python_version": target.python,
-        "python_full_version": f"{target.python}.99",
-        "sys_platform": system,
-        "platform_system": system.capitalize(),
-        "platform_machine": processor,
-        "os_name": "posix",
-    }
-    found = [item for item in map(_parse, texts) if item.marker is None or item.marker.evaluate(environment)]
-    for requirement in found:
-        requirement.marker = None
-    return found
+def _with_backend(project: ProjectRequirements, build_system: Mapping[str, Any]) -> ProjectRequirements:
+    backend = build_system.get("build-backend", "setuptools.build_meta:__legacy__")
+    declared = build_system.get("requires", ["setuptools"])
+    late = _LATE_BUILD_REQUIREMENTS.get(backend.partition(".")[0], [])
+    return replace(project, backend=[backend, *build_system.get("backend-path", [])], build=[*declared, *late])
 
 
-def _in_extra(text: str, extra: str) -> str:
-    requirement = _parse(text)
-    marker, requirement.marker = requirement.marker, None
-    return f"{requirement} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'"
-
-
-def _from_requirement_files(root: Path) -> list[str]:
-    text = "\n".join(read_text(root / name) for name in _REQUIREMENT_FILES if (root / name).is_file())
-    lines = (re.sub(r"(^|\s)(#|-).*", "", line).strip() for line in text.replace("\\\n", " ").splitlines())
-    return [line for line in lines if line and line != "."]
-
-
-def read(root: Path) -> Needs:
-    data = read_toml(root / "pyproject.toml") if (root / "pyproject.toml").is_file() else {}
-    table, system = data.get("project", {}), data.get("build-system", {})
-    needs = Needs(groups=data.get("dependency-groups", {}))
-    if system or (root / "setup.py").is_file() or (table and (root / "src").is_dir()):
-        backend = system.get("build-backend", "setuptools.build_meta:__legacy__")
-        needs = replace(
-            needs,
-            backend=[backend, *system.get("backend-path", [])],
-            build=[*system.get("requires", ["setuptools"]), *_LATE_BUILD_NEEDS.get(backend.partition(".")[0], [])],
-        )
-    if needs.backend and (not table or {"dependencies", "optional-dependencies"} & set(table.get("dynamic", []))):
-        return replace(needs, is_dynamic=True)
-    optional = table.get("optional-dependencies", {})
-    requires = table.get("dependencies", []) if table else _from_requirement_files(root)
-    in_extras = [_in_extra(text, extra) for extra, texts in optional.items() for text in texts]
-    return replace(needs, name=table.get("name", ""), requires=[*requires, *in_extras], extras=list(optional))
+def _with_metadata(project: ProjectRequirements, metadata: Mapping[str, Any]) -> ProjectRequirements:
+    requires = list(metadata.get("dependencies", []))
+    extras = metadata.get("optional-dependencies", {})
+    for extra, texts in extras.items():
+        for text in texts:
+            requires.append(only_in_extra(text, extra))
+    return replace(project, name=metadata.get("name", ""), requires=requires, extras=list(extras))

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from torchmatrix._project.files import git
+from torchmatrix._project.git import run_git
 
 _OVERRIDES = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",  # hatch-vcs and scikit-build-core too
@@ -12,17 +12,23 @@ _OVERRIDES = (
     "UV_DYNAMIC_VERSIONING_BYPASS",
     "PBR_VERSION",
 )
+_DESCRIPTION = re.compile(
+    r"\D*(?P<tag>\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post)\d+)?).*-(?P<distance>\d+)-(?P<commit>g[0-9a-f]+)\n"
+)
 
 
 def version_variables(root: Path) -> dict[str, str]:
-    """setuptools-scm's default scheme, less the mark for uncommitted edits: an edit must not force a rebuild."""
-    described = git(root, "describe", "--tags", "--long", "--match", "*[0-9]*") or ""
-    match = re.fullmatch(r"\D*(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post)\d+)?).*-(\d+)-(g[0-9a-f]+)\n", described)
+    """Return the variables that tell the usual build plugins the project's version."""
+    description = run_git(root, "describe", "--tags", "--long", "--match", "*[0-9]*")
+    return dict.fromkeys(_OVERRIDES, version_from(description))
+
+
+def version_from(description: str) -> str:
+    """Follow setuptools-scm's default scheme, less its mark for edits: an edit must not force a rebuild."""
+    match = _DESCRIPTION.fullmatch(description)
     if match is None:
-        version = "0.1.dev0"
-    elif match[2] == "0":
-        version = match[1]
-    else:
-        following = re.sub(r"\d+$", lambda last: str(int(last[0]) + 1), match[1])
-        version = f"{following}.dev{match[2]}+{match[3]}"
-    return dict.fromkeys(_OVERRIDES, version)
+        return "0.1.dev0"
+    if match["distance"] == "0":
+        return match["tag"]
+    next_release = re.sub(r"\d+$", lambda last_number: str(int(last_number[0]) + 1), match["tag"])
+    return f"{next_release}.dev{match['distance']}+{match['commit']}"

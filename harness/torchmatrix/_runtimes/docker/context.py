@@ -66,10 +66,14 @@ def _plan_project_image(recipe: Recipe, stack_image: str, sources: Sources) -> I
     index = ""
     if recipe.chosen:
         index = recipe.chosen.lock.index
+    apt = list(layer.apt)
+    needs_git = any(pin.url.startswith("git+") for pin in layer.pins)
+    if needs_git and recipe.chosen and "git" not in apt:  # a stack's image has no git
+        apt.append("git")
 
     files = _bundled_files(*_SHARED_FILES)
     files["Dockerfile"] = bundled("docker") / "Dockerfile.project"
-    files["layer/apt.txt"] = "".join(f"{name}\n" for name in sorted(layer.apt)).encode()
+    files["layer/apt.txt"] = "".join(f"{name}\n" for name in sorted(apt)).encode()
     files["layer/sources.sh"] = layer.source_script.encode()
     files["layer/vendor.txt"] = f"# index: {index}\n{pins.section('vendor')}".encode()
     files["layer/tools.txt"] = pins.section("tools").encode()
