@@ -5,7 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.columns import example_columns
+from support.columns import column, example_columns
+from torchmatrix._protocol.attempts import SESSION_ROW, Result
+from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._report import publish
 from torchmatrix._results.analysis import matrix
 
@@ -65,6 +67,19 @@ class TestPage:
         expect(detail).to_contain_text("torchmatrix run xpu@2.15.0")
         page.keyboard.press("Escape")
         expect(detail).to_be_hidden()
+
+    def test_a_cell_shows_its_note_and_a_row_without_a_test_reruns_them_all(self, open_page):
+        cells = {
+            "green": Result(Outcome.PASSED, note="It ran alone."),
+            SESSION_ROW: Result(Outcome.XFAILED, note="An upstream bug."),
+        }
+        page = open_page([column("cuda", cells)])
+        page.click("td .passed")
+        expect(page.locator("#detail p").last).to_have_text("It ran alone.")
+        page.keyboard.press("Escape")
+        page.click("td .xfailed")
+        expect(page.locator("#detail p").last).to_have_text("Known failure: An upstream bug.")
+        expect(page.locator("#detail pre")).to_have_text("torchmatrix run cuda --out results/rerun")
 
     def test_other_peoples_text_stays_text(self, open_page):
         page = open_page(example_columns())

@@ -91,6 +91,8 @@ def _test(matrix: Matrix, row: Row) -> dict[str, Any]:
             result["id"] = row.real_ids[number]
         if cell.outcome is not Outcome.PASSED:
             result.update(_texts(cell, column, row.real_id(number)))
+        elif cell.note:
+            result["note"] = cell.note
         results[column.id] = result
     entry: dict[str, Any] = {"id": row.id, "results": results}
     if row.verdict:

@@ -8,6 +8,7 @@ from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._protocol.text import capped
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.analysis.matrix import Matrix
+from torchmatrix._results.analysis.notes import KNOWN_FAILURE_OUTCOMES
 from torchmatrix._results.analysis.rows import Rank
 from torchmatrix._results.analysis.verdicts import Verdict
 
@@ -63,11 +64,12 @@ def build(matrix: Matrix) -> dict[str, Any]:
         if row.verdict:
             verdict_of_row[row_number] = verdict_numbers.setdefault(row.verdict, len(verdict_numbers))
         for column_number, cell in enumerate(row.cells):
-            if cell and cell.outcome is not Outcome.PASSED:
+            if cell and (cell.note or cell.outcome is not Outcome.PASSED):
                 cells[f"{row_number},{column_number}"] = texts.add_cell(cell)
     return {
         "outcomeNames": list(Outcome),
         "labels": [outcome.label for outcome in Outcome],
+        "knownOutcomes": sorted(KNOWN_FAILURE_OUTCOMES),
         "rowsWithoutATest": sorted(ROWS_WITHOUT_A_TEST),
         "columns": [_column(matrix, number) for number in range(len(matrix.columns))],
         "ids": [row.id for row in matrix.rows],

@@ -98,6 +98,14 @@ class Display:
             tally.last_announced = time.monotonic()
             self.say(f"{column}: {tally.describe()}")
 
+    def still_running(self, column: str, test: str, seconds: float) -> None:
+        """Name a slow test and its age. Off a terminal, each call prints a line."""
+        text = f"still running after {_age(seconds)}: {first_line(test)}"
+        if self._screen.is_terminal:
+            self.detail(column, f"{self._tally(column).describe()}; {text}")
+        else:
+            self.say(f"{column}: {text}")
+
     def finished(self, column: str) -> None:
         self._bars.update(self._tally(column).task, visible=False)
 
@@ -106,6 +114,13 @@ class Display:
             if column not in self._tallies:
                 self._tallies[column] = _Tally(self._bars.add_task(column, total=None, text=""))
             return self._tallies[column]
+
+
+def _age(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes:
+        return f"{minutes} min {rest} s"
+    return f"{rest} s"
 
 
 class ConsoleProgress:

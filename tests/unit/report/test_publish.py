@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from support.columns import column, example_columns, failed
 from support.command import REPOSITORY
+from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._report import markdown, publish
 from torchmatrix._results.analysis import matrix
@@ -39,3 +40,16 @@ def test_the_schema_describes_report_json(tmp_path):
     publish.write(matrix.build(columns, example_columns(2)), tmp_path)
     jsonschema.validate(json.loads((tmp_path / "report.json").read_text()), SCHEMA)
     assert SCHEMA["properties"]["columns"]["items"]["properties"]["status"]["enum"] == list(Status)
+
+
+def test_a_cells_note_is_stored_and_counted(tmp_path):
+    cells = {
+        "green": Result(Outcome.PASSED, note="It ran alone."),
+        "red": Result(Outcome.FAILED, note="It ran alone."),
+        "known": Result(Outcome.XFAILED, note="An upstream bug."),
+    }
+    publish.write(matrix.build([column("cuda", cells)]), tmp_path)
+    report = json.loads((tmp_path / "report.json").read_text())
+    stored = {test["id"]: test["results"]["cuda"]["note"] for test in report["tests"]}
+    assert stored == {test: cell.note for test, cell in cells.items()}
+    assert report["notes"] == ["cuda, 2 tests: It ran alone."]

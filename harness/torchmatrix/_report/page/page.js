@@ -32,7 +32,7 @@ function showDetail(data, row, index) {
   const outcome = data.outcomeNames[column.outcomes[row]];
   body.replaceChildren(element("p", `${outcome} on ${column.id}, in ${duration(column.milliseconds[row])}`));
   if (verdict) body.append(element("p", `Verdict: ${verdict.text}`));
-  if (note) body.append(element("p", `Known failure: ${note}`));
+  if (note) body.append(element("p", data.knownOutcomes.includes(outcome) ? `Known failure: ${note}` : note));
   if (/^https?:\/\//.test(link)) body.append(Object.assign(element("a", link), { href: link, rel: "noreferrer" }));
   const only = data.rowsWithoutATest.includes(test) ? "" : ` --only=${shellQuote(test)}`;
   const sections = [

@@ -10,6 +10,7 @@ from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import RED, Outcome
 from torchmatrix._results.analysis import advice
 from torchmatrix._results.analysis.rows import Row
+from torchmatrix._results.model import Column
 from torchmatrix._vendors import device_words
 
 FAILING = RED | {Outcome.XFAILED}
@@ -65,9 +66,10 @@ class _Signature(NamedTuple):
     link: str = ""
 
 
-def find(rows: Sequence[Row], counted_columns: Sequence[int]) -> list[Cause]:
-    """Group the failures in these columns. New causes come before known ones, and large ones before small ones."""
+def find(columns: Sequence[Column], rows: Sequence[Row], counted_columns: Sequence[int]) -> list[Cause]:
+    """Group the counted columns' failures. New causes come before known ones, and large ones before small ones."""
     causes: dict[_Signature, Cause] = {}
+    first_messages = {}
     for row_number, row in enumerate(rows):
         if row.verdict is None:  # it fails nowhere
             continue
@@ -78,7 +80,12 @@ def find(rows: Sequence[Row], counted_columns: Sequence[int]) -> list[Cause]:
             signature = _signature(cell)
             if signature not in causes:
                 causes[signature] = _new_cause(cell)
+                first_messages[signature] = cell.message
             causes[signature].cells.append(Place(row_number, column_number))
+    for signature, cause in causes.items():
+        if not cause.known:
+            affected_columns = [columns[number] for number in cause.columns]
+            cause.advice = advice.for_failure(first_messages[signature], affected_columns)
     return sorted(causes.values(), key=lambda cause: (cause.known, -len(cause.cells)))
 
 
@@ -109,10 +116,14 @@ def _signature(result: Result) -> _Signature:
     is_known = result.outcome is Outcome.XFAILED
     if is_known and result.note:
         return _Signature(is_known, result.note, link=result.link)
-    return _Signature(is_known, normalize_message(headline(result.message)), result.frame)
+    text = headline(result.message)
+    if out_of_memory := advice.find_out_of_memory(text):
+        # Which allocation fails is chance, and the rest of the message is a list of figures and processes.
+        return _Signature(is_known, normalize_message(text[: out_of_memory.end()]))
+    return _Signature(is_known, normalize_message(text), result.frame)
 
 
 def _new_cause(result: Result) -> Cause:
     if result.outcome is Outcome.XFAILED:
         return Cause(result.note or headline(result.message), link=result.link, known=True)
-    return Cause(headline(result.message), result.frame, advice.for_message(result.message))
+    return Cause(headline(result.message), result.frame)

@@ -34,7 +34,7 @@ def build(columns: Sequence[Column], earlier: Sequence[Column] | None = None) ->
     rows = line_up(columns)
     _assess(rows, columns, counted)
     rows.sort(key=lambda row: row.rank)
-    matrix = Matrix(columns, counted, rows, causes.find(rows, counted), notes.collect(columns, rows, counted))
+    matrix = Matrix(columns, counted, rows, causes.find(columns, rows, counted), notes.collect(columns, rows, counted))
     if earlier is not None:
         matrix.changes = baseline.compare(columns, earlier)
     return matrix

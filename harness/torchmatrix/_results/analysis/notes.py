@@ -1,5 +1,6 @@
 """Points out what a reader of the matrix might overlook."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchmatrix._base.text import plural
@@ -7,6 +8,8 @@ from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column, current_columns
 
+# In such a cell the note is the known failure's reason. In any other it says how the test came to run.
+KNOWN_FAILURE_OUTCOMES = frozenset({Outcome.XFAILED, Outcome.XPASSED})
 _FEWEST_SUSPECT_SKIPS = 3
 
 
@@ -37,6 +40,16 @@ def _about_one_column(column: Column) -> Iterator[str]:
         yield f"{column.id}: {plural(flaky, 'test')} passed only on a retry."
     if fixed := column.count({Outcome.XPASSED}):
         yield f"{column.id}: {plural(fixed, 'known failure')} passed. Narrow or remove the entry."
+    for note, count in _count_cell_notes(column).most_common():
+        yield f"{column.id}, {plural(count, 'test')}: {note}"
+
+
+def _count_cell_notes(column: Column) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for result in column.results.values():
+        if result.note and result.outcome not in KNOWN_FAILURE_OUTCOMES:
+            counts[result.note] += 1
+    return counts
 
 
 def _skips_far_more(column: Column, others: Sequence[Column]) -> bool:

@@ -11,9 +11,10 @@ from torchmatrix._results.junit import reader as junit_reader
 from torchmatrix._results.model import Column
 from torchmatrix._results.storage import folder, shards
 from torchmatrix._results.storage.folder import Part
-from torchmatrix._results.storage.record import RECORD
+from torchmatrix._results.storage.record import PLAN, RECORD, RESULTS
 
 _SEARCH_DEPTH = 4
+_SIGNS_OF_A_COLUMN = (RESULTS, PLAN, ".torchmatrix-column")
 _FILES_THAT_STAND_FOR_THEIR_FOLDER = ("report.json", "report.html", RECORD)
 
 
@@ -66,14 +67,26 @@ def column_folders(path: Path, depth: int = _SEARCH_DEPTH) -> list[Path]:
     The search goes into subfolders, because CI systems unpack each job's results into a folder of its own. It stops
     at a results folder, so that a rerun inside one stays apart.
     """
-    if (path / RECORD).exists():
+    if _is_column_folder(path):
         return [path]
-    columns = sorted(record.parent for record in path.glob(f"columns/*/{RECORD}"))
+    columns = [child for child in _subfolders(path / "columns") if _is_column_folder(child)]
     if columns or depth == 0:
         return columns
-    for child in sorted(path.glob("*/")):
+    for child in _subfolders(path):
         columns.extend(column_folders(child, depth - 1))
     return columns
+
+
+def _subfolders(path: Path) -> list[Path]:
+    """List a folder's subfolders, apart from hidden ones, where a run sets earlier results aside."""
+    return sorted(path.glob("[!.]*/"))
+
+
+def _is_column_folder(path: Path) -> bool:
+    """Recognize a column's folder, even one that lost its record: to pass it over would hide its failures."""
+    if (path / RECORD).exists():
+        return True
+    return path.parent.name == "columns" and any((path / name).exists() for name in _SIGNS_OF_A_COLUMN)
 
 
 def _parse_source(argument: str) -> _Source:
