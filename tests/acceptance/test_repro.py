@@ -1,22 +1,13 @@
-"""Reading what a teammate sends, and rebuilding it."""
+"""`repro`, `pack` and `snapshot`, as commands."""
 
 import json
 import shutil
 import zipfile
-from datetime import date
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from support.command import SHARED, Desk
-from torchmatrix._base.errors import UsageError
-from torchmatrix._base.text import decode
-from torchmatrix._commands.repro import paste
-from torchmatrix._commands.repro.proposal import propose
+from support.command import Desk
 
-KEYS = ("vendor", "python", "torch", "channel", "index", "triton", "xformers", "gpus")
-EXPECTED = json.loads((SHARED / "environments/expected.json").read_text()) if SHARED.exists() else {}
 REPORT = """PyTorch version: {torch}
 Is debug build: False
 CUDA used to build PyTorch: 12.8
@@ -29,75 +20,6 @@ Versions of relevant libraries:
 [pip3] torch=={torch}
 [pip3] triton==3.5.1
 """
-FORMS = [
-    REPORT,
-    "my-torch==0.1.0\ntorch=={torch}\ntriton==3.5.1\n",
-    "Package  Version\n-------- -------\nmy-torch 0.1.0\ntorch    {torch}\ntriton   3.5.1\n",
-    "# Name  Version  Build  Channel\nmy-torch  0.1.0  pypi_0  pypi\ntorch  {torch}  pypi_0  pypi\n"
-    "triton  3.5.1  pypi_0  pypi\n",
-]
-SAVINGS = {
-    "as is": lambda text: text.encode(),
-    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "quoted": lambda text: "".join(f"> > {line}\n" for line in text.splitlines()).encode("utf-8-sig"),
-    "in an issue": lambda text: f"It broke after 2.1, see below.\n```text\n{text}\n```\nThanks!".encode(),
-    "flattened": lambda text: " ".join(text.split()).encode(),
-    "spaced out": lambda text: text.replace("\n", "\n\n").replace(" ", "\xa0").encode(),
-    "from json": lambda text: json.dumps(f"\n{text}\n").encode(),
-}
-
-
-def reading(data):
-    found = paste.read(decode(data))
-    return {key: getattr(found, key) for key in KEYS}
-
-
-@pytest.mark.parametrize("saving", SAVINGS)
-@pytest.mark.parametrize("name", EXPECTED)
-def test_public_samples(name, saving):
-    text = (SHARED / "environments" / name).read_text()
-    assert reading(SAVINGS[saving](text)) == {key: EXPECTED[name][key] for key in KEYS}
-
-
-@given(
-    st.sampled_from(FORMS), st.sampled_from(list(SAVINGS)), st.integers(0, 30), st.sampled_from(["", ".dev20261201"])
-)
-def test_every_form_survives_every_way_of_saving(form, saving, minor, dev):
-    torch = f"2.{minor}.0{dev}+cu128"
-    found = reading(SAVINGS[saving](form.format(torch=torch, python="3.12")))
-    assert (found["torch"], found["index"], found["triton"]) == (torch, "cu128", {"name": "triton", "version": "3.5.1"})
-    assert found["channel"] == ("nightly" if dev else "release")
-
-
-@given(st.sampled_from(FORMS), st.integers(0, 400), st.text(max_size=30))
-def test_a_cut_paste_gives_the_right_release_or_says_what_to_ask_for(form, length, noise):
-    try:
-        assert paste.read(f"{form.format(torch='2.11.0', python='3.12')[:length]}\n{noise}").torch == "2.11.0"
-    except UsageError as error:
-        assert "collect_env" in str(error)
-
-
-@pytest.mark.parametrize(
-    ("torch", "status", "nearest"),
-    [
-        ("2.9.1+cu128", "exact", "2.9.1+cu128"),
-        ("2.16.0.dev20261201+cu130", "exact", "2.16.0.dev20261201+cu130"),
-        ("2.15.0.dev20260801+cu130", "out of reach", "2.15.0"),
-        ("2.12.0a0+gitaeee308", "out of reach", "2.12.0"),
-        ("2.7.0a0+7c8ec84dab.nv25.03", "out of reach", "2.7.0"),
-    ],
-)
-def test_the_nearest_is_never_passed_off_as_the_same(torch, status, nearest):
-    proposal = propose(
-        paste.read(REPORT.format(torch=torch, python="3.12")), archs=[], trust=False, today=date(2026, 12, 25)
-    )
-    assert (proposal.parts[0].status, proposal.table["torch"], "image" in proposal.table) == (status, nearest, False)
-
-
-@pytest.mark.parametrize(("listed", "xformers"), [("2.9.1", {"version": "0.0.33"}), ("2.8.0", None)])
-def test_a_freeze_of_the_same_torch_fills_in_what_collect_env_omits(listed, xformers):
-    text = REPORT.format(torch="2.9.1+cu128", python="3.12") + f"\ntorch=={listed}\nxformers==0.0.33\n"
-    assert paste.read(text).xformers == xformers
 
 
 def test_dry_run_needs_no_network_and_takes_no_orders(desk, machine):
@@ -106,16 +28,17 @@ def test_dry_run_needs_no_network_and_takes_no_orders(desk, machine):
     finished = desk(
         "repro", "-", "--dry-run", "--json", stdin=REPORT.format(torch="2.9.1+cu128", python="3.12") + extra
     )
-    found = json.loads(finished.stdout)
-    assert (found["gpus"], found["this_machine"]["gpus"], found["index"]) == (
+    reading = json.loads(finished.stdout)
+    assert (reading["gpus"], reading["this_machine"]["gpus"], reading["index"]) == (
         ["NVIDIA Test 9000"],
         ["NVIDIA Test 9.0"],
         "cu128",
     )
-    assert "needs --trust" in found["parts"][-1]["why"]
+    assert "needs --trust" in reading["parts"][-1]["why"]
     assert desk("repro", "-", "--dry-run", stdin="My model is slow with torch 2.1.0").status == 2
 
 
+@pytest.mark.slow
 def test_a_paste_is_rebuilt_and_every_difference_is_listed(venv_desk, index):
     index.torch("whl/cu128", "2.9.1+cu128", ["triton==3.5.1"])
     index.wheel("whl/cu128", "triton", "3.5.1")
@@ -127,6 +50,7 @@ def test_a_paste_is_rebuilt_and_every_difference_is_listed(venv_desk, index):
     assert venv_desk("run", "theirs", "--device", "cpu").column["packages"]["numpy"] == "1.26.4"
 
 
+@pytest.mark.slow
 def test_a_packed_failure_is_reproduced_in_a_clean_folder(built_desk, tmp_path):
     sender = built_desk
     sender.write("torchmatrix.toml", 'deps = ["six==1.16.0"]\npass-env = ["PRIVATE"]')

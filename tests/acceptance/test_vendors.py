@@ -1,105 +1,151 @@
-"""Finding GPUs in stand-in system trees."""
+"""A vendor is one folder and one stack entry: an invented one is added to a copy of the package."""
+
+import json
+import os
+import shutil
 
 import pytest
 
-from torchmatrix._vendors import VENDORS
-from torchmatrix._vendors.machine import parse_survey, run_survey
-from torchmatrix._vendors.model import EngineAbilities, NoDeviceError, Wheel
+from support.command import REPOSITORY
+from support.index import STAND_IN_TORCH
 
-CUDA, ROCM, XPU = Wheel("cu132", "2.15.0"), Wheel("rocm7.2", "2.11.0"), Wheel("xpu", "2.15.0")
+NAMES = r"""
+from torchmatrix._vendors.vocabulary import Names, PasteSigns
 
-
-def survey(tree, **variables):
-    return parse_survey(run_survey(["sh", "-s", str(tree.root)], "a stand-in"), variables)
-
-
-@pytest.mark.parametrize(
-    ("vendor", "wheel", "furnish", "archs", "env"),
-    [
-        ("cuda", CUDA, lambda m: m.nvidia("9.0", "12.0"), ["sm_90", "sm_120"], {}),
-        ("cuda", CUDA, lambda m: m.nvidia("6.1", "8.6"), ["sm_86"], {"CUDA_VISIBLE_DEVICES": "GPU-1abc"}),
-        ("cuda", Wheel("cu126", "2.11.0"), lambda m: m.nvidia("6.1", driver="535.1"), ["sm_61"], {}),
-        (
-            "cuda",
-            CUDA,
-            lambda m: m.file("proc/driver/nvidia/gpus/0000:03:00.0/information", "Model: \t X: 1"),
-            [""],
-            {},
-        ),
-        ("rocm", ROCM, lambda m: m.amd(90010, 90402, 110501), ["gfx90a", "gfx942", "gfx1151"], {}),
-        ("rocm", ROCM, lambda m: m.amd(110003, 110000), ["gfx1100"], {"ROCR_VISIBLE_DEVICES": "1"}),
-        ("rocm", Wheel("rocm10.0", "2.15.0"), lambda m: m.amd(110003), ["gfx1103"], {}),
-        ("rocm-wsl", ROCM, lambda m: m.wsl(), ["gfx1100"], {"HSA_ENABLE_DXG_DETECTION": "1"}),
-        ("xpu", XPU, lambda m: m.intel("0x4680").intel("0xe211", 129), ["bmg"], {}),
-    ],
+NAMES = Names(
+    toolkit="Anvil",
+    device_words=["npu"],
+    build_prefix="anvil",
+    index_build=r"anvil\d+\.\d+",
+    build_format="anvil{major}.{minor}",
+    triton_packages=["triton-anvil"],
+    failure_advice={"anvil is cold": "Heat the anvil."},
+    paste=PasteSigns(build_labels=["anvil used to build pytorch"], driver_label="acme driver version"),
 )
-def test_gpus_are_found(machine, vendor, wheel, furnish, archs, env):
-    hardware = VENDORS[vendor].find(survey(furnish(machine)), wheel)
-    assert ([gpu.arch for gpu in hardware.gpus], hardware.env) == (archs, env)
+"""
+HOST = """
+from torchmatrix._vendors.acme.names import NAMES
+from torchmatrix._vendors.model import Access, Gpu, Hardware, NoDeviceError, Vendor
 
 
-@pytest.mark.parametrize(
-    ("vendor", "wheel", "furnish", "reason"),
-    [
-        ("cuda", CUDA, lambda m: m.amd(90402), "no NVIDIA GPU"),
-        ("cuda", CUDA, lambda m: m.pci("0x10de"), "driver is not loaded"),
-        ("cuda", CUDA, lambda m: m.nvidia("9.0", driver="570.211.01"), "570.211.01 is too old .* needs 580"),
-        ("cuda", CUDA, lambda m: m.nvidia("7.0"), "no kernels .*sm_70"),
-        ("cuda", Wheel("cu126", "2.11.0"), lambda m: m.nvidia("12.0"), "newer build"),
-        ("rocm", ROCM, lambda m: m.pci("0x1002", "0x120000"), "Load the amdgpu driver"),
-        ("rocm", ROCM, lambda m: m.amd(110003), "no kernels for gfx1103"),
-        ("rocm", ROCM, lambda m: m.wsl(), "rocm-wsl"),
-        ("rocm-wsl", ROCM, lambda m: m.amd(110000), "not WSL2"),
-        ("rocm-wsl", ROCM, lambda m: m.wsl(rocdxg=False), "librocdxg.so is absent"),
-        ("rocm-wsl", ROCM, lambda m: m.wsl().program("rocminfo", "").nvidia("8.9"), "no AMD GPU"),
-        ("xpu", XPU, lambda m: m.intel("0x7d45"), "8086:7d45 is not one"),
-        ("xpu", XPU, lambda m: m.pci("0x8086", "0x060000"), "no Intel GPU"),
-    ],
+def find(machine, wheel):
+    gpus = [Gpu(name, "forge1") for name in machine.read("/sys/class/acme/*/model").values()]
+    if not gpus or not machine.nodes("/dev/acme*"):
+        raise NoDeviceError("no Acme NPU was found.")
+    return Hardware(gpus)
+
+
+VENDOR = Vendor(
+    name="acme",
+    device="npu",
+    backend="acme",
+    names=NAMES,
+    find=find,
+    access=lambda machine, wheel, engine: Access(machine.nodes("/dev/acme*")),
+    survey="show_files sys/class/acme/*/model; show_nodes dev/acme*",
+    mask_variables=["ACME_VISIBLE_DEVICES"],
 )
-def test_each_refusal_has_its_reason(machine, vendor, wheel, furnish, reason):
-    with pytest.raises(NoDeviceError, match=reason):
-        VENDORS[vendor].find(survey(furnish(machine)), wheel)
+"""
+DEVICE = """
+BACKEND = "acme"
+FATAL_ERRORS = ("anvil is cracked",)
+OUT_OF_MEMORY_ERRORS = ("anvil is full",)
 
 
-def test_masks_and_overrides(machine):
-    machine.nvidia("9.0").amd(110003)
-    with pytest.raises(NoDeviceError, match="hides every GPU"):
-        VENDORS["cuda"].find(survey(machine, CUDA_VISIBLE_DEVICES=""), CUDA)
-    assert VENDORS["rocm"].find(survey(machine, HSA_OVERRIDE_GFX_VERSION="11.0.0"), ROCM).env == {
-        "HSA_OVERRIDE_GFX_VERSION": "11.0.0"
-    }
-    assert VENDORS["rocm"].find(survey(machine, HSA_OVERRIDE_GFX_VERSION=""), Wheel()).env == {}
+def build_version(torch):
+    return getattr(torch.version, "anvil", None) or ""
 
 
-@pytest.mark.parametrize(
-    ("device", "driver"), [("0x0bd5", "datacenter"), ("0x56c0", "datacenter"), ("0x56a5", "client")]
-)
-def test_the_intel_gpu_picks_the_driver(machine, device, driver):
-    assert VENDORS["xpu"].find(survey(machine.intel(device)), XPU).build_args == {"XPU_DRIVER": driver}
+def architecture(properties):
+    return f"forge{properties.major}"
+"""
+STACK = """
+[acme]
+vendor = "acme"
+torch = "2.15.0"
+python = "3.12"
+base-image = "python:{python}-slim-bookworm"
+build = "anvil2.1"
+"""
+TORCH_FOR_ACME = """
+__version__ = "2.15.0+anvil2.1"
+version.cuda = None
+version.anvil = "2.1"
+npu = cuda
+"""
 
 
-def test_nvidia_is_passed_in_whichever_way_the_engine_has(machine):
-    def access(**abilities):
-        return VENDORS["cuda"].access(survey(machine), CUDA, EngineAbilities(**abilities))
+@pytest.fixture(scope="module")
+def python_path(tmp_path_factory):
+    """Copy the package, add the vendor to it, and put a torch that is built for the vendor beside it."""
+    root = tmp_path_factory.mktemp("with-acme")
+    for folder in ("harness", "docker", "suites"):
+        shutil.copytree(REPOSITORY / folder, root / folder)
+    vendor = root / "harness/torchmatrix/_vendors/acme"
+    vendor.mkdir()
+    for name, source in {"__init__.py": "", "names.py": NAMES, "host.py": HOST, "device.py": DEVICE}.items():
+        (vendor / name).write_text(source)
+    with (root / "docker/stacks.toml").open("a") as file:
+        file.write(STACK)
 
-    machine.nvidia("9.0")
-    assert access(nvidia_runtime=True).gpu_request
-    with pytest.raises(NoDeviceError, match="Container Toolkit"):
-        access(nvidia_runtime=True, podman=True)
-    machine.file("usr/lib/x86_64-linux-gnu/libcuda.so.1")
-    assert access().mounts == {"/usr/lib/x86_64-linux-gnu/libcuda.so.1": "/usr/local/nvidia/lib64/libcuda.so.1"}
-    machine.file("usr/local/nvidia/lib64/libcuda.so.1").file("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")
-    assert (access().mounts, set(access().nodes)) == (
-        {"/usr/local/nvidia": "/usr/local/nvidia"},
-        {"/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"},
+    torch = shutil.copytree(STAND_IN_TORCH, root / "site/torch")
+    with (torch / "__init__.py").open("a") as file:
+        file.write(TORCH_FOR_ACME)
+    return os.pathsep.join([str(root / "harness"), str(root / "site")])
+
+
+@pytest.fixture
+def acme_desk(desk, machine, python_path):
+    machine.node("acme0").file("sys/class/acme/acme0/model", "Acme Roadrunner")
+    desk.env["PYTHONPATH"] = python_path
+    return desk
+
+
+def test_list_shows_its_stack(acme_desk):
+    stacks = {stack["id"]: stack for stack in json.loads(acme_desk("list", "--json").stdout)}
+    assert (stacks["acme"]["vendor"], stacks["acme"]["build"]) == ("acme", "anvil2.1")
+
+
+def test_doctor_finds_its_device(acme_desk, machine):
+    finished = acme_desk("doctor", "acme")
+    assert (finished.status, "Acme Roadrunner (forge1)" in finished.stdout) == (0, True), finished
+    (machine.root / "dev/acme0").unlink()
+    finished = acme_desk("doctor", "acme")
+    assert (finished.status, "no Acme NPU was found" in finished.stdout) == (3, True), finished
+
+
+def test_it_runs_and_the_report_blames_it(acme_desk):
+    acme_desk.write("torchmatrix.toml", 'env = { STAND_IN_GPUS = "1" }')
+    acme_desk.write(
+        "test_it.py",
+        """
+        import os, pytest, torch
+
+        @pytest.mark.parametrize("where", [os.environ["TORCHMATRIX_DEVICE"]])
+        def test_forge(where):
+            torch.ones(1, device=where)
+            assert where == "cpu", "the anvil is cold"
+        """,
     )
-    assert access(driver_folder="/opt/driver").mounts == {"/opt/driver": "/usr/local/nvidia"}
-    assert access(cdi=True, podman=True).cdi_devices == ["nvidia.com/gpu=all"]
+    finished = acme_desk("run", "cpu", "acme", "--runtime", "current")
+    assert finished.status == 1, finished
+    facts = finished.columns["acme"]["facts"]
+    assert (facts["device"], facts["build"], facts["arch"]) == ("npu", "acme 2.1", "forge9")
+    (row,) = finished.report["tests"]
+    assert row["id"] == "test_it.py::test_forge[{device}]"
+    assert (row["results"]["cpu"]["outcome"], row["results"]["acme"]["outcome"]) == ("passed", "failed")
+    assert (row["verdict"]["kind"], "acme" in row["verdict"]["text"]) == ("vendor", True)
+    assert "Heat the anvil." in finished.stdout
 
 
-def test_wsl_mounts_the_distributions_librocdxg_only_for_wheels_without_one(machine):
-    def mounted(wheel):
-        return set(VENDORS["rocm-wsl"].access(survey(machine.wsl()), wheel, EngineAbilities()).mounts.values())
-
-    assert mounted(ROCM) == {"/usr/lib/libdxcore.so", "/usr/lib/librocdxg.so"}
-    assert mounted(Wheel("rocm10.0", "2.15.0")) == {"/usr/lib/libdxcore.so"}
+@pytest.mark.parametrize("torch", ["2.15.0+anvil2.1", "2.15.0"])
+def test_repro_knows_it_by_its_build_tag_or_its_label(acme_desk, torch):
+    one_line = (
+        f"PyTorch version: {torch} Is debug build: False CUDA used to build PyTorch: None "
+        "Anvil used to build PyTorch: 2.1.7 Acme driver version: 7.0 [pip3] triton==3.8.0 [pip3] triton-anvil==3.9.0"
+    )
+    reading = json.loads(acme_desk("repro", "-", "--dry-run", "--json", stdin=one_line).stdout)
+    assert (reading["vendor"], reading["channel"], reading["index"]) == ("acme", "release", "anvil2.1")
+    assert (reading["triton"]["name"], reading["driver"]) == ("triton-anvil", "7.0")
+    assert reading["this_machine"]["gpus"] == ["Acme Roadrunner"]
+    assert reading["parts"][0] == {"name": "torch", "status": "exact", "why": f"{torch}, from the anvil2.1 index"}

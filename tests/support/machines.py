@@ -4,12 +4,22 @@ import os
 import stat
 from pathlib import Path
 
+from torchmatrix._vendors.machine import parse_survey, run_survey
+
 
 class Tree:
+    """A folder that stands in for a machine's root. Each method adds something, and returns the tree."""
+
     def __init__(self, root, real_nodes=False):
         self.root, self._real_nodes = Path(root), real_nodes
         self.root.mkdir(parents=True, exist_ok=True)
-        self.program("nvidia-smi", "").program("rocminfo", "")  # so that this machine's own are not asked
+        # Empty programs keep the survey from asking this machine's own.
+        self.program("nvidia-smi", "")
+        self.program("rocminfo", "")
+
+    def survey(self, **variables):
+        """Run the real survey on the tree, and return the Machine that a caller with these variables sees."""
+        return parse_survey(run_survey(["sh", "-s", str(self.root)], "a stand-in"), variables, str(self.root))
 
     def file(self, name, text=""):
         path = self.root / name
@@ -23,7 +33,7 @@ class Tree:
         return self
 
     def node(self, name, group=0):
-        """A real one is /dev/zero under another name, open only to its group."""
+        """Add a device node. A real one is /dev/zero under another name, open only to its group."""
         path = self.root / "dev" / name
         if not self._real_nodes:
             return self.file(f"dev/{name}")
@@ -31,7 +41,9 @@ class Tree:
         if not path.exists():
             os.mknod(path, stat.S_IFCHR, os.makedev(1, 5))
         os.chown(path, 0, group)
-        path.chmod(0o660 if group else 0o666)
+        path.chmod(0o666)
+        if group:
+            path.chmod(0o660)
         return self
 
     def pci(self, vendor, kind="0x030000"):
@@ -61,4 +73,6 @@ class Tree:
         self.file("proc/sys/kernel/osrelease", "6.6.87.2-microsoft-standard-WSL2").node("dxg")
         self.file("usr/lib/wsl/lib/libdxcore.so", "dxcore")
         self.program("rocminfo", "  Name:    gfx1100\n  Marketing Name:    AMD Radeon RX 7900 XTX")
-        return self.file("opt/rocm/lib/librocdxg.so", "rocdxg") if rocdxg else self
+        if rocdxg:
+            self.file("opt/rocm/lib/librocdxg.so", "rocdxg")
+        return self
