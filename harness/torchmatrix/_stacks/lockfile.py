@@ -12,7 +12,7 @@ from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._base.files import digest
 from torchmatrix._base.text import read_text
 from torchmatrix._stacks.model import PYPI
-from torchmatrix._vendors import CPU, VENDORS, is_part_of_torch, is_triton, vendor_of_build
+from torchmatrix._vendors import CPU, VENDORS, is_triton, vendor_of_build
 from torchmatrix._vendors.model import Vendor
 
 FORMAT = 1
@@ -24,8 +24,6 @@ _HEADER_LINE = re.compile(r"# (?P<key>[a-z-]+): (?P<value>.*)")
 _PIN = re.compile(
     r"(?P<name>[A-Za-z0-9][\w.-]*)==(?P<version>[A-Za-z0-9][\w.!+]*)(\s+--hash=sha256:[0-9a-f]{64})+", re.ASCII
 )
-
-is_fixed = is_part_of_torch
 
 
 @dataclass(frozen=True)
