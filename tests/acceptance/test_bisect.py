@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.command import wait_until
+from torchmatrix._commands.bisect.failures import is_same_failure
 from torchmatrix._commands.bisect.search import narrow
-from torchmatrix._commands.bisect.steps import is_same_failure
 
 
 @given(st.integers(2, 70), st.data())

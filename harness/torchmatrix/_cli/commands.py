@@ -1,41 +1,81 @@
-"""Hands a parsed command line to the function that does the work."""
+"""Hands a parsed command line to the function that does the work.
+
+Each command is imported only when it is chosen, so that none waits for another's libraries.
+"""
+
+from collections.abc import Callable
 
 from torchmatrix._cli.parser import CommandLine
 from torchmatrix._run.workspace import Workspace
 
 
 def dispatch(line: CommandLine) -> int:
-    workspace = Workspace(line.flags)
-    from torchmatrix._commands import tools, upkeep
-    from torchmatrix._commands.bisect import main as bisect
-    from torchmatrix._commands.repro import main as repro
-    from torchmatrix._run import main
+    command = _find(line.command)
+    return command(Workspace(line.flags))
 
-    match line.command:
-        case "report":
-            options = workspace.options
-            return main.report(options.results, workspace.config.path("out"), options.expect, options.baseline)
-        case "run" if workspace.options.dry_run:
-            return tools.dry_run(workspace)
+
+def _find(name: str) -> Callable[[Workspace], int]:
+    match name:
         case "run":
-            return main.run(workspace).status
+            return _run
+        case "report":
+            return _report
         case "repro":
-            return repro.repro(workspace)
+            from torchmatrix._commands.repro.main import repro
+
+            return repro
         case "pack":
-            return repro.pack(workspace)
+            from torchmatrix._commands.repro.pack import pack
+
+            return pack
         case "snapshot":
-            return repro.snapshot(workspace)
+            from torchmatrix._commands.repro.snapshot import snapshot
+
+            return snapshot
         case "bisect":
-            return bisect.bisect(workspace)
-        case "build":
-            return tools.build(workspace)
-        case "shell":
-            return tools.shell(workspace)
+            from torchmatrix._commands.bisect.main import bisect
+
+            return bisect
         case "list":
-            return upkeep.list_stacks(workspace)
+            from torchmatrix._commands.list_stacks import list_stacks
+
+            return list_stacks
         case "doctor":
-            return upkeep.doctor(workspace)
+            from torchmatrix._commands.doctor import doctor
+
+            return doctor
         case "lock":
-            return upkeep.lock(workspace)
-        case _:
-            return upkeep.clean(workspace)
+            from torchmatrix._commands.lock import lock
+
+            return lock
+        case "build":
+            from torchmatrix._commands.build import build
+
+            return build
+        case "shell":
+            from torchmatrix._commands.shell import shell
+
+            return shell
+        case "clean":
+            from torchmatrix._commands.clean import clean
+
+            return clean
+    raise ValueError(f"no function carries out `{name}`")
+
+
+def _run(workspace: Workspace) -> int:
+    if workspace.options.dry_run:
+        from torchmatrix._commands.dry_run import dry_run
+
+        return dry_run(workspace)
+
+    from torchmatrix._run.main import run
+
+    return run(workspace).status
+
+
+def _report(workspace: Workspace) -> int:
+    from torchmatrix._run.main import report
+
+    options = workspace.options
+    return report(options.results, workspace.config.path("out"), options.expect, options.baseline)

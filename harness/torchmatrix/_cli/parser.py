@@ -1,7 +1,8 @@
 """Builds each command's parser from the options that it takes."""
 
 import argparse
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -28,10 +29,7 @@ class CommandFlag:
 
     @property
     def help(self) -> str:
-        if self.flag.name and isinstance(self.declared.default, str | int | float) and self.declared.default:
-            default = str(self.declared.default).removesuffix(".0")
-            return f"{self.declared.option.help} Default: `{default}`."
-        return self.declared.option.help
+        return self.declared.help_with_default
 
 
 class _Parser(argparse.ArgumentParser):
@@ -74,13 +72,17 @@ def parse(arguments: Sequence[str]) -> CommandLine:
     # Stacks may stand before, between or after the flags.
     namespace = parser.parse_intermixed_args(own_words[1:])
     flags = {key: value for key, value in vars(namespace).items() if value not in (None, [])}
-    typed = {entry.flag.name: entry.flag for entry in flags_of(command) if entry.declared.key in flags}
-    for flag in typed.values():
-        if flag.excludes and flag.excludes in typed:
-            parser.error(f"{flag.name} is not allowed with {flag.excludes}")
+    _check_exclusions(parser, command, flags)
     if after_dashes:
         flags[_key_after_dashes(command)] = after_dashes
     return CommandLine(command, flags)
+
+
+def _check_exclusions(parser: _Parser, command: str, flags: Mapping[str, Any]) -> None:
+    typed = [entry.flag for entry in flags_of(command) if entry.declared.key in flags]
+    for flag, other in itertools.permutations(typed, 2):
+        if flag.excludes and flag.excludes == other.name:
+            parser.error(f"{flag.name} is not allowed with {other.name}")
 
 
 def _key_after_dashes(command: str) -> str:
@@ -104,7 +106,7 @@ def _command_parser(command: str) -> _Parser:
     parser = _Parser(prog=f"torchmatrix {command}", description=COMMANDS[command])
     for entry in flags_of(command):
         _add(parser, entry)
-    parser.add_argument("--debug", action="store_true", default=None, help=DEBUG_HELP)
+    parser.add_argument("--debug", action="store_true", default=None, help=DEBUG_HELP)  # `parse` takes it out first
     return parser
 
 

@@ -93,9 +93,26 @@ class Declared:
         return f"TORCHMATRIX_{self.name.upper()}"
 
     @property
+    def help_with_default(self) -> str:
+        """The help, with the default added where that is a plain value and the help does not describe it."""
+        is_plain = self.default and isinstance(self.default, str | int | float)
+        if not is_plain or "Default:" in self.option.help:
+            return self.option.help
+        return f"{self.option.help} Default: `{as_typed(self.default)}`."
+
+    @property
     def stored_key(self) -> str:
         assert self.option.stored is not None
         return self.option.stored.key or self.name
+
+
+def as_typed(value: object) -> str:
+    """Write a value as a user would type it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value)
 
 
 def key_of(field_name: str) -> str:

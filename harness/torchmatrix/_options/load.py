@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.files import saved_stacks_folder
+from torchmatrix._base.locations import saved_stacks_folder
 from torchmatrix._options.declaration import declared_in, key_of
 from torchmatrix._options.model import Config, Options, StackKeys, StackTable, merged
 from torchmatrix._options.toml import read_toml, validate

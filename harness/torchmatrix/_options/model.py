@@ -7,7 +7,7 @@ The class that a field stands in says where a config file may set it:
 - `Config`: only at the top level.
 - `Options`: nowhere. It comes from the command line alone.
 
-The field's `Option` says the rest. After a change here, run `nox -s reference`.
+The field's `Option` says the rest. After a change here, run `python -m torchmatrix._cli.reference docs`.
 """
 
 from collections.abc import Mapping

@@ -9,6 +9,7 @@ from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._options.model import Options
 from torchmatrix._results.model import COLUMN_ID
 from torchmatrix._run.workspace import Workspace
+from torchmatrix._runtimes.docker.address import machine_name
 from torchmatrix._runtimes.interface import Devices, Runtime
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.model import Stack
@@ -123,8 +124,6 @@ def _usable_hosts(stack: Stack, workspace: Workspace) -> list[str]:
 
 
 def _host_label(host: str) -> str:
-    from torchmatrix._runtimes.docker.engine import machine_name  # late, since the docker SDK is slow to import
-
     name = machine_name(host)
     if "unix" in host.partition(":")[0]:
         name = host.rpartition("/")[2].removesuffix(".sock")
@@ -143,6 +142,7 @@ def _check_ids(plans: Sequence[ColumnPlan]) -> None:
 
 def _find_devices(plan: ColumnPlan) -> None:
     try:
+        plan.runtime.check()
         plan.devices = plan.runtime.devices(plan.stack)
     except NoDeviceError as error:
         plan.no_device = str(error)

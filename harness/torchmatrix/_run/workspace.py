@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.files import bundled
+from torchmatrix._base.locations import bundled
 from torchmatrix._options.declaration import key_of
 from torchmatrix._options.load import LoadedConfig, load, read_flags
 from torchmatrix._options.model import Options
 from torchmatrix._project import files, requirements
 from torchmatrix._project.files import Project
-from torchmatrix._project.requirements import Needs
+from torchmatrix._project.requirements import ProjectRequirements
 from torchmatrix._results.storage import known
 from torchmatrix._results.storage.known import KnownFailure
 from torchmatrix._stacks.sources import Sources
@@ -91,9 +91,9 @@ class Workspace:
         return any(_names_tests_in(self.folder, arguments) for arguments in argument_lists)
 
     @functools.cached_property
-    def needs(self) -> Needs:
+    def needs(self) -> ProjectRequirements:
         if self.project.suites:
-            return Needs()
+            return ProjectRequirements()
         return requirements.read(self.folder)
 
     @functools.cached_property

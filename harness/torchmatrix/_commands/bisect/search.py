@@ -8,14 +8,15 @@ Answer = Literal["good", "bad", "skip"]
 
 
 def narrow(count: int, ask: Callable[[int, int], Answer]) -> tuple[int, int]:
-    """Position 0 is good and `count - 1` is bad. Returns the closest good and bad ones; all between were skipped.
+    """Return the closest good and bad positions, given that 0 is good and `count - 1` is bad.
 
-    `ask` gets a position, and how many untried ones are still in question.
+    All positions between the two were skipped. `ask` gets a position, and how many untried ones are still in question.
     """
-    good, bad = 0, count - 1
+    good = 0
+    bad = count - 1
     skipped: set[int] = set()
-    while untried := [position for position in range(good + 1, bad) if position not in skipped]:
-        position = _next_try(good, bad, skipped)
+    while untried := set(range(good + 1, bad)) - skipped:
+        position = _next_position(good, bad, skipped)
         answer = ask(position, len(untried))
         if answer == "good":
             good = position
@@ -26,8 +27,9 @@ def narrow(count: int, ask: Callable[[int, int], Answer]) -> tuple[int, int]:
     return good, bad
 
 
-def _next_try(good: int, bad: int, skipped: set[int]) -> int:
-    """The middle of the widest stretch without a skip: broken versions come in runs."""
-    marks = sorted({good, bad, *(position for position in skipped if good < position < bad)})
-    low, high = max(itertools.pairwise(marks), key=lambda pair: pair[1] - pair[0])
+def _next_position(good: int, bad: int, skipped: set[int]) -> int:
+    """Pick the middle of the widest stretch without a skip, since broken versions come in runs."""
+    skipped_between = [position for position in skipped if good < position < bad]
+    stretches = itertools.pairwise([good, *sorted(skipped_between), bad])
+    low, high = max(stretches, key=lambda stretch: stretch[1] - stretch[0])
     return (low + high) // 2

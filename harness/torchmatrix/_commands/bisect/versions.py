@@ -10,26 +10,50 @@ from torchmatrix._stacks.resolve import Target
 
 
 def between(name: str, good: Version, bad: Version, platform: str, workspace: Workspace) -> list[str]:
-    """From the good end to the bad one, ends included, each as it would follow `@`."""
-    if good.local != bad.local and not (good.is_devrelease != bad.is_devrelease or None in (good.local, bad.local)):
-        raise UsageError(f"{good} and {bad} are different builds. Give both the same tag, or none.")
-    tag = f"+{local}" if (local := good.local or bad.local) else ""
-    low, high = sorted(Version(end.public) for end in (good, bad))
+    """List the versions from the good end to the bad one, ends included, each as it would follow `@`."""
+    tag = _build_tag(good, bad)
+    low, high = sorted([Version(good.public), Version(bad.public)])
+    is_nightly = low.is_devrelease or high.is_devrelease
 
     def stack_at(version: Version) -> Stack:
         return catalog.get(f"{name}@{version.public}{tag}", workspace.config)
 
     # On ROCm each release has an index of its own.
-    nightly = low.is_devrelease or high.is_devrelease
-    minors = [Version(f"{low.major}.{minor}.0") for minor in range(low.minor + 1, high.minor) if not nightly]
-    samples = [stack_at(version) for version in (low, *minors, high) if version.is_devrelease == nightly]
-    found = set()
-    for index, python in {(stack.index, stack.python) for stack in samples}:
+    origins = {_origin(stack_at(version)) for version in _one_of_each_release(low, high)}
+    offered = set()
+    for index, python in origins:
         page = indexes.torch_page(workspace.sources.url_of(index))
         for offer in indexes.offers(page, Target(python, platform), workspace.sources):
             version = Version(offer.version.public)
-            is_wanted = low < version < high and not version.pre and version.is_devrelease == nightly
-            if is_wanted and ((stack := stack_at(version)).index, stack.python) == (index, python):
-                found.add(version)
-    ordered = [f"{version}{tag}" for version in (low, *sorted(found), high)]
-    return ordered if Version(good.public) == low else ordered[::-1]
+            is_wanted = low < version < high and not version.pre and version.is_devrelease == is_nightly
+            if is_wanted and _origin(stack_at(version)) == (index, python):
+                offered.add(version)
+    ordered = [f"{version}{tag}" for version in (low, *sorted(offered), high)]
+    if Version(good.public) == high:
+        ordered.reverse()
+    return ordered
+
+
+def _build_tag(good: Version, bad: Version) -> str:
+    """Return the `+build` that the ends name, or nothing. A release and a nightly may differ in it."""
+    if good.local and bad.local and good.local != bad.local and good.is_devrelease == bad.is_devrelease:
+        raise UsageError(f"{good} and {bad} are different builds. Give both the same tag, or none.")
+    build = good.local or bad.local
+    if build:
+        return f"+{build}"
+    return ""
+
+
+def _one_of_each_release(low: Version, high: Version) -> list[Version]:
+    nightlies = [end for end in (low, high) if end.is_devrelease]
+    if nightlies:
+        return nightlies
+    releases = [low, high]
+    for minor in range(low.minor + 1, high.minor):
+        releases.append(Version(f"{low.major}.{minor}.0"))
+    return releases
+
+
+def _origin(stack: Stack) -> tuple[str, str]:
+    """Return the index that a stack's torch comes from, and the Python that it is for."""
+    return stack.index, stack.python

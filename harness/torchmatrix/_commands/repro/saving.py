@@ -4,61 +4,55 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.files import saved_stacks_folder, write_text
-from torchmatrix._options.declaration import key_of
-from torchmatrix._options.load import LoadedConfig, load, validate
-from torchmatrix._options.model import Config, StackTable
+from torchmatrix._base.files import write_text
+from torchmatrix._base.locations import saved_stacks_folder
+from torchmatrix._commands.repro.senders_options import combine_configs
+from torchmatrix._options.load import LoadedConfig, load
+from torchmatrix._options.model import StackTable
+from torchmatrix._options.toml import validate
 from torchmatrix._options.values import NAME_PATTERN
 from torchmatrix._runtimes.ownership import remove_tree
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock
 
-# All that a sender's config may say. Hosts, mounts, devices, mirrors and host variables are never theirs to choose.
-_SENDERS_KEYS = (
-    "pytest-args",
-    "install",
-    "extras",
-    "groups",
-    "deps",
-    "apt",
-    "setup",
-    "env",
-    "preload",
-    "require-device-use",
-)
-_NOT_CARRIED = (*_SENDERS_KEYS, "stacks", "stack", "suites", "include", "exclude", "known-failures", "pass-env")
+_LONGEST_NAME = 60
+
+
+class AdoptedSource(NamedTuple):
+    project: Path
+    config_file: Path
 
 
 def check_name(name: str, config: LoadedConfig) -> None:
-    if not re.fullmatch(NAME_PATTERN, name) or len(name) > 60:
-        raise UsageError(f"`{name}` cannot name a stack. Use up to 60 letters, digits and `._-`.")
+    if not re.fullmatch(NAME_PATTERN, name) or len(name) > _LONGEST_NAME:
+        raise UsageError(f"`{name}` cannot name a stack. Use up to {_LONGEST_NAME} letters, digits and `._-`.")
     if name in catalog.names(config) and not (saved_stacks_folder() / name).exists():
         raise UsageError(f"there already is a stack `{name}`. Choose another --name.")
 
 
-def save(name: str, table: Mapping[str, Any], lock: Lock | None) -> Path:
+def save(name: str, table: Mapping[str, Any], lock: Lock | None) -> None:
     folder = saved_stacks_folder() / name
-    entry = {**table, **({"lock": str(folder.resolve() / "lock.txt")} if lock else {})}
+    entry = dict(table)
+    if lock:
+        entry["lock"] = str(folder.resolve() / "lock.txt")
     validate(StackTable, entry, folder / "stack.toml")
     folder.mkdir(parents=True, exist_ok=True)
     if lock:
         write_text(folder / "lock.txt", lock.render())
     write_text(folder / "stack.toml", tomli_w.dumps(entry))
-    return folder
 
 
-def adopt_source(source: Path, folder: Path, own: LoadedConfig) -> tuple[Path, Path]:
-    """Returns the project's new place, and a config that takes its tests from the sender and all else from us."""
-    project, config = folder / "source", folder / "config.toml"
-    remove_tree(project)
-    shutil.copytree(source, project, symlinks=True)
-    theirs = {key: value for key, value in load(project).values.given().items() if key in _SENDERS_KEYS}
-    keys = {key_of(name) for name in Config.model_fields}
-    ours = {key: value for key, value in own.values.given().items() if key in keys and key not in _NOT_CARRIED}
-    write_text(config, tomli_w.dumps({**ours, **theirs}))
-    return project, config
+def adopt_source(name: str, source: Path, own_config: LoadedConfig) -> AdoptedSource:
+    """Keep the sender's project beside the stack, with a config that lets it say only how its tests run."""
+    folder = saved_stacks_folder() / name
+    adopted = AdoptedSource(folder / "source", folder / "config.toml")
+    remove_tree(adopted.project)
+    shutil.copytree(source, adopted.project, symlinks=True)
+    config = combine_configs(own_config.values, load(adopted.project).values)
+    write_text(adopted.config_file, tomli_w.dumps(config))
+    return adopted

@@ -3,14 +3,15 @@
 import re
 import sys
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, decode, read_text
 from torchmatrix._commands.repro import bundle, packages, paste
 from torchmatrix._commands.repro.paste import Environment
-from torchmatrix._protocol.attempts import WORKER_ROW
 from torchmatrix._protocol.outcome import RED
 from torchmatrix._results.storage import folder
 from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord
@@ -19,10 +20,14 @@ from torchmatrix._stacks.lockfile import Lock
 from torchmatrix._vendors import VENDORS
 
 _LARGEST_PASTE = 2 * MIB
+_LONGEST_DRIVER = 40
+_LONGEST_GPU_NAME = 200
 
 
 @dataclass
 class Sent:
+    """A paste gives only the environment."""
+
     environment: Environment
     record: ColumnRecord | None = None
     lock: Lock | None = None
@@ -30,42 +35,86 @@ class Sent:
     source: Path | None = None
 
 
-def _is_plain_id(test: str) -> bool:
-    """Its path goes to pytest, where it must not pass for an option or leave the project."""
-    path = PurePosixPath(test.partition("::")[0])
-    return test != WORKER_ROW and bool(re.fullmatch(r"\w[\w ./+-]*", str(path))) and ".." not in path.parts
+def read(argument: str, scratch: Path) -> Sent:
+    """Read a file, a folder or standard input. A pack is unpacked into `scratch`."""
+    if argument == "-":
+        return Sent(paste.read(_read_standard_input()))
+    path = Path(argument)
+    if path.is_dir():
+        return _from_column(bundle.one_column(path))
+    if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
+        bundle.unpack(path, scratch)
+        return _from_column(bundle.one_column(scratch))
+    return Sent(paste.read(read_text(path, _LARGEST_PASTE)))
+
+
+def _read_standard_input() -> str:
+    data = sys.stdin.buffer.read(_LARGEST_PASTE + 1)
+    if len(data) > _LARGEST_PASTE:
+        raise UsageError(f"the input is over the limit of {_LARGEST_PASTE // MIB} MiB for a paste.")
+    return decode(data)
 
 
 def _from_column(path: Path) -> Sent:
-    record, column = folder.read_record(path), folder.read(path).column
-    facts, vendor = record.facts, str(record.facts.get("vendor"))
-    lock = locks.read(path / LOCK) if (path / LOCK).exists() else None
-    if lock and (path / LAYER).exists():
-        pins = {pin.name: pin for pin in (*lock.pins, *locks.read(path / LAYER).pins)}
-        lock = Lock(list(pins.values()), lock.header)
-    versions = column.packages or (lock.versions if lock else {})
-    if vendor not in VENDORS or "torch" not in versions:
+    record = folder.read_record(path)
+    column = folder.read(path).column
+    lock = _read_lock(path)
+    versions: Mapping[str, str] = column.packages
+    facts = dict(record.facts)
+    if lock:
+        versions = versions or lock.versions
+        facts["python"] = facts.get("python") or lock.header.get("python")
+    if str(facts.get("vendor")) not in VENDORS or "torch" not in versions:
         raise UsageError(f"{path} is from a column that never got as far as an environment. Ask for one that ran.")
-    listing = "\n".join(f"{name}=={version}" for name, version in versions.items())
-    environment = paste.read(f"torch=={facts.get('torch', versions['torch'])}\n{listing}")
-    environment.format, environment.packages = "column", packages.read(listing.splitlines())
-    environment.backend, environment.os = VENDORS[vendor].backend or "cpu", "wsl2" if vendor == "rocm-wsl" else "linux"
-    python = re.match(r"3\.\d{1,2}\b", str(facts.get("python") or (lock.header.get("python") if lock else "")))
-    environment.python, environment.driver = python and python[0], str(facts.get("driver", ""))[:40] or None
-    gpus = facts.get("gpus") if isinstance(facts.get("gpus"), list) else []
-    environment.gpus = [str(gpu.get("name"))[:200] for gpu in gpus or () if isinstance(gpu, dict)] or None
-    failed = [test for test, result in column.results.items() if result.outcome in RED and _is_plain_id(test)]
-    return Sent(environment, record, lock, failed, path / bundle.SOURCE if (path / bundle.SOURCE).is_dir() else None)
+    received = Sent(_environment(facts, versions), record, lock)
+    for test, result in column.results.items():
+        if result.outcome in RED and is_plain_id(test):
+            received.failed.append(test)
+    if (path / bundle.SOURCE).is_dir():
+        received.source = path / bundle.SOURCE
+    return received
 
 
-def read(argument: str, scratch: Path) -> Sent:
-    if argument == "-":
-        data = sys.stdin.buffer.read(_LARGEST_PASTE + 1)
-        if len(data) > _LARGEST_PASTE:
-            raise UsageError(f"the input is over the limit of {_LARGEST_PASTE // MIB} MiB for a paste.")
-        return Sent(paste.read(decode(data)))
-    path = Path(argument)
-    if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
-        bundle.unpack(path, scratch)
-        path = scratch
-    return _from_column(bundle.one_column(path)) if path.is_dir() else Sent(paste.read(read_text(path, _LARGEST_PASTE)))
+def _read_lock(column_folder: Path) -> Lock | None:
+    """Read the stack's lock, with what the project added to it."""
+    if not (column_folder / LOCK).exists():
+        return None
+    lock = locks.read(column_folder / LOCK)
+    if not (column_folder / LAYER).exists():
+        return lock
+    layer = locks.read(column_folder / LAYER)
+    pins = {pin.name: pin for pin in (*lock.pins, *layer.pins)}
+    return Lock(list(pins.values()), lock.header)
+
+
+def _environment(facts: Mapping[str, Any], versions: Mapping[str, str]) -> Environment:
+    """Describe a column as a paste would. Its facts are someone else's data, and may have any type or size."""
+    lines = [f"{name}=={version}" for name, version in versions.items()]
+    torch = facts.get("torch", versions["torch"])
+    environment = paste.read("\n".join([f"torch=={torch}", *lines]))
+    environment.format = "column"
+    environment.packages = packages.read(lines)
+    vendor = VENDORS[facts["vendor"]]
+    environment.backend = vendor.flavour
+    environment.os = vendor.system
+    python = re.match(r"3\.\d{1,2}\b", str(facts.get("python")))
+    if python:
+        environment.python = python[0]
+    environment.driver = str(facts.get("driver", ""))[:_LONGEST_DRIVER] or None
+    environment.gpus = _gpu_names(facts.get("gpus")) or None
+    return environment
+
+
+def _gpu_names(gpus: object) -> list[str]:
+    if not isinstance(gpus, list):
+        return []
+    return [str(gpu.get("name"))[:_LONGEST_GPU_NAME] for gpu in gpus if isinstance(gpu, dict)]
+
+
+def is_plain_id(test: str) -> bool:
+    """Tell whether an id's path may go to pytest, where it must not pass for an option or leave the project.
+
+    No row that belongs to no test has such an id.
+    """
+    path = PurePosixPath(test.partition("::")[0])
+    return bool(re.fullmatch(r"\w[\w ./+-]*", str(path))) and ".." not in path.parts

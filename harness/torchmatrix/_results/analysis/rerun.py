@@ -4,7 +4,7 @@ import functools
 import shlex
 from typing import Any, NamedTuple
 
-from torchmatrix._options.declaration import Declared, Flag, Form, declared_in
+from torchmatrix._options.declaration import Declared, Flag, Form, as_typed, declared_in
 from torchmatrix._options.model import Options
 from torchmatrix._protocol.attempts import ROWS_WITHOUT_A_TEST
 from torchmatrix._results.model import Column
@@ -45,7 +45,7 @@ def command_parts(column: Column) -> CommandParts | None:
         flag = declared.option.flag
         if flag is None:
             if declared.name in typed:
-                variables += f"{declared.variable}={shlex.quote(_as_typed(value))} "
+                variables += f"{declared.variable}={shlex.quote(as_typed(value))} "
         elif flag.form is Form.AFTER_DASHES:
             after = f" -- {shlex.join(value)}"
         # A default that was typed may have overridden the config.
@@ -81,17 +81,9 @@ def _flag_words(flag: Flag, value: Any) -> list[str]:
         value = [value]
     words = []
     for item in value:
-        text = _as_typed(item)
+        text = as_typed(item)
         if text.startswith("-"):  # by itself it would pass for a flag
             words.append(f"{flag.name}={text}")
         else:
             words += [flag.name, text]
     return words
-
-
-def _as_typed(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return str(value).removesuffix(".0")
-    return str(value)

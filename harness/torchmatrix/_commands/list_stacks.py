@@ -1,0 +1,62 @@
+"""`list` shows the stacks."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from torchmatrix._base.errors import Exit, UsageError
+from torchmatrix._report import terminal
+from torchmatrix._run.plan import all_references
+from torchmatrix._run.workspace import Workspace
+from torchmatrix._stacks import catalog, locks
+from torchmatrix._stacks.resolve import Target
+
+
+@dataclass
+class _Entry:
+    """One stack, as `--json` prints it. What a ready image holds is not known."""
+
+    id: str
+    name: str
+    vendor: str
+    torch: str | None = None
+    build: str | None = None
+    python: str | None = None
+    xformers: str | None = None
+    no_xformers: str | None = None
+    lock: str = "none"
+    image: str | None = None
+
+
+def list_stacks(workspace: Workspace) -> Exit:
+    entries = [_describe(reference, workspace) for reference in all_references(workspace)]
+    if workspace.options.as_json:
+        print(json.dumps([asdict(entry) for entry in entries]))  # on one line, as a CI output must be
+        return Exit.OK
+    rows = [["stack", "vendor", "torch", "build", "python", "xformers", "lock"]]
+    for entry in entries:
+        cells = [entry.id, entry.vendor, entry.torch, entry.build, entry.python, entry.xformers, entry.lock]
+        rows.append([cell or "-" for cell in cells])
+    terminal.console().print(terminal.table(rows))
+    return Exit.OK
+
+
+def _describe(reference: str, workspace: Workspace) -> _Entry:
+    stack = catalog.get(reference, workspace.config)
+    entry = _Entry(reference, stack.name, stack.vendor.name, no_xformers=stack.no_xformers or None)
+    if stack.image:
+        entry.image = stack.image
+        return entry
+    entry.torch = stack.torch
+    entry.build = stack.build
+    entry.python = stack.python
+    try:
+        stored = locks.stored(stack, Target(stack.python), workspace.config.path("locks"))
+    except UsageError:
+        entry.lock = "outdated"
+        return entry
+    if stored is None:
+        entry.lock = "resolved"
+        return entry
+    entry.lock = stored.origin
+    entry.xformers = stored.lock.versions.get("xformers")
+    return entry
