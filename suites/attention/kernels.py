@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from attention.cases import Inputs
+from attention.grid import Inputs
 from support import xformers_ops
 
 Attention = Callable[[Any, Any, Any], Any]

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.nn.attention import SDPBackend
 
-from attention import cases, kernels
+from attention import grid, kernels
 from attention.kernels import Attention
 from support.compiling import compiled
 from support.covering import Choice
@@ -24,7 +24,7 @@ def _results(attention: Attention, tensors: Sequence[Any], upstream: Any) -> lis
     return [found.detach().cpu().double() for found in (output, *gradients)]
 
 
-def _by_definition(inputs: cases.Inputs, upstream: Any, dtype: Any) -> list[Any]:
+def _by_definition(inputs: grid.Inputs, upstream: Any, dtype: Any) -> list[Any]:
     """On the CPU, so that no fault of the device can widen its own tolerance."""
     tensors = [
         t.detach().to("cpu", dtype).requires_grad_(t.requires_grad) for t in (inputs.query, inputs.key, inputs.value)
@@ -33,10 +33,10 @@ def _by_definition(inputs: cases.Inputs, upstream: Any, dtype: Any) -> list[Any]
     return _results(lambda query, key, value: kernels.by_definition(query, key, value, mask), tensors, upstream)
 
 
-@pytest.mark.parametrize("case", cases.chosen(FULL), ids=cases.label)
+@pytest.mark.parametrize("case", grid.chosen(FULL), ids=grid.label)
 @pytest.mark.parametrize("kernel", [*kernels.SDPA_BACKENDS, "xformers"])
 def test_matches_the_definition(kernel: str, case: Choice, device: str) -> None:
-    inputs = cases.inputs(case, device)
+    inputs = grid.inputs(case, device)
     attention = kernels.xformers(inputs) if kernel == "xformers" else kernels.sdpa(kernel, inputs)
     if case["mode"] == "compiled":
         # xformers' dispatch is plain Python, and does not promise to trace as one graph.
@@ -58,7 +58,7 @@ def test_matches_the_definition(kernel: str, case: Choice, device: str) -> None:
 
 def test_a_fused_kernel_takes_the_plainest_case(device: str) -> None:
     """Otherwise a build with no fused kernel at all would only skip."""
-    inputs = cases.inputs(cases.chosen(False)[0], device)
+    inputs = grid.inputs(grid.chosen(False)[0], device)
     if (
         torch.version.hip
         and device != "cpu"

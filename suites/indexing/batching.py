@@ -14,7 +14,7 @@ import torch
 
 from indexing import programs
 from indexing.check import Check
-from support import rehearsal
+from support import precompiling
 from support.settings import TEST_SECONDS
 
 
@@ -29,7 +29,7 @@ class Batches:
                 item.add_marker(pytest.mark.xdist_group(f"indexing-{start}"))
                 self._rest[item] = batch[place:]
         if items:
-            rehearsal.prepare()
+            precompiling.prepare()
         self._is_first_case = True
         self._is_stalling = False
         self._next: pytest.Item | None = None
@@ -49,7 +49,7 @@ class Batches:
         if was_first or self._is_stalling or list(rest[1:2]) != [self._next]:
             return
         if wanted := [Check(program, "cpu").rehearse for program in map(_program, rest) if _claim(program)]:
-            self._is_stalling = not rehearsal.rehearse(wanted, TEST_SECONDS / 2)
+            self._is_stalling = not precompiling.rehearse(wanted, TEST_SECONDS / 2)
 
 
 def _program(item: Any) -> programs.Program:
