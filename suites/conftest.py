@@ -30,4 +30,5 @@ def _fresh_compiler() -> Iterator[None]:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    items[:] = [item for item in items if FULL or not item.get_closest_marker("full")]
+    if not FULL:
+        items[:] = [item for item in items if not item.get_closest_marker("full")]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,62 +9,84 @@ import torch
 from torch.nn.attention import SDPBackend
 
 from attention import grid, kernels
+from attention.inputs import Inputs, make_inputs
 from attention.kernels import Attention
+from support import compat
 from support.compiling import compiled
 from support.covering import Choice
 from support.settings import FULL
 
-_NAMES = ("output", "query gradient", "key gradient", "value gradient")
+_RESULT_NAMES = ("output", "query gradient", "key gradient", "value gradient")
 # A fused kernel may err this many times more than the definition does in the same dtype.
 _SLACK = 5
+_AMD_ARCHS_WITH_FUSED_ATTENTION = ("gfx90a", "gfx94", "gfx95")
 
 
-def _results(attention: Attention, tensors: Sequence[Any], upstream: Any) -> list[Any]:
+def _attention_under_test(kernel: str, case: Choice, inputs: Inputs) -> Attention:
+    attention: Attention
+    if kernel == "xformers":
+        attention = kernels.xformers(inputs)
+        if case["mode"] == "compiled":
+            # xformers' dispatch is plain Python, and does not promise to trace as one graph.
+            attention = torch.compile(attention)
+    else:
+        attention = kernels.sdpa(kernel, inputs)
+        if case["mode"] == "compiled":
+            attention = compiled(attention)
+    return attention
+
+
+def _run(attention: Attention, tensors: Sequence[Any], output_gradient: Any) -> list[Any]:
+    """Return the output and any gradients, in float64 on the CPU."""
     output = attention(*tensors)
-    gradients = torch.autograd.grad(output, tensors, upstream.to(output)) if output.requires_grad else ()
-    return [found.detach().cpu().double() for found in (output, *gradients)]
+    results = [output]
+    if output.requires_grad:
+        results += torch.autograd.grad(output, tensors, output_gradient.to(output))
+    return [result.detach().cpu().double() for result in results]
 
 
-def _by_definition(inputs: grid.Inputs, upstream: Any, dtype: Any) -> list[Any]:
-    """On the CPU, so that no fault of the device can widen its own tolerance."""
-    tensors = [
-        t.detach().to("cpu", dtype).requires_grad_(t.requires_grad) for t in (inputs.query, inputs.key, inputs.value)
-    ]
-    mask = kernels.additive_mask(inputs, inputs.query.dtype).to("cpu", dtype)
-    return _results(lambda query, key, value: kernels.by_definition(query, key, value, mask), tensors, upstream)
+def _run_definition(inputs: Inputs, output_gradient: Any, dtype: Any) -> list[Any]:
+    """Run the plain formula on the CPU, so that no fault of the device can widen its own tolerance."""
+    tensors = []
+    for tensor in inputs.tensors:
+        copy = tensor.detach().to("cpu", dtype)
+        tensors.append(copy.requires_grad_(tensor.requires_grad))
+    mask = kernels.additive_mask(inputs).to("cpu", dtype)
+    return _run(functools.partial(kernels.by_definition, mask=mask), tensors, output_gradient)
 
 
-@pytest.mark.parametrize("case", grid.chosen(FULL), ids=grid.label)
+def _largest_error(actual: Any, expected: Any) -> float:
+    return float((actual - expected).abs().max())
+
+
+@pytest.mark.parametrize("case", grid.cases(FULL), ids=grid.case_id)
 @pytest.mark.parametrize("kernel", [*kernels.SDPA_BACKENDS, "xformers"])
 def test_matches_the_definition(kernel: str, case: Choice, device: str) -> None:
-    inputs = grid.inputs(case, device)
-    attention = kernels.xformers(inputs) if kernel == "xformers" else kernels.sdpa(kernel, inputs)
-    if case["mode"] == "compiled":
-        # xformers' dispatch is plain Python, and does not promise to trace as one graph.
-        attention = torch.compile(attention) if kernel == "xformers" else compiled(attention)
+    inputs = make_inputs(case, device)
+    attention = _attention_under_test(kernel, case, inputs)
     dtype = inputs.query.dtype
-    upstream = torch.randn(inputs.query.shape).to(dtype)
-    actual = _results(attention, (inputs.query, inputs.key, inputs.value), upstream)
-    exact, rounded = (_by_definition(inputs, upstream, precision) for precision in (torch.float64, dtype))
+    output_gradient = torch.randn(inputs.query.shape).to(dtype)
+    actual = _run(attention, inputs.tensors, output_gradient)
+    exact = _run_definition(inputs, output_gradient, torch.float64)
+    rounded = _run_definition(inputs, output_gradient, dtype)
     assert len(actual) == len(exact), "the output does not require a gradient"
-    for name, got, wanted, plain in zip(_NAMES, actual, exact, rounded):
+    for name, got, wanted, by_formula in zip(_RESULT_NAMES, actual, exact, rounded):
         assert got.shape == wanted.shape
-        error = (got - wanted).abs().max().item()
-        tolerance = _SLACK * ((plain - wanted).abs().max().item() + torch.finfo(dtype).eps * wanted.abs().max().item())
-        if not error <= tolerance:
+        error = _largest_error(got, wanted)
+        one_rounding = torch.finfo(dtype).eps * wanted.abs().max().item()
+        tolerance = _SLACK * (_largest_error(by_formula, wanted) + one_rounding)
+        if not error <= tolerance:  # a NaN fails too
             raise AssertionError(
                 f"{kernel}: the {name} is off by {error:.3g} from float64, with a tolerance of {tolerance:.3g}"
             )
 
 
 def test_a_fused_kernel_takes_the_plainest_case(device: str) -> None:
-    """Otherwise a build with no fused kernel at all would only skip."""
-    inputs = grid.inputs(grid.chosen(False)[0], device)
-    if (
-        torch.version.hip
-        and device != "cpu"
-        and not torch.cuda.get_device_properties(0).gcnArchName.startswith(("gfx90a", "gfx94", "gfx95"))
-    ):
-        pytest.skip("on this AMD architecture, fused attention may be absent or experimental")
-    chosen = torch._fused_sdp_choice(inputs.query, inputs.key, inputs.value)
+    """Fail on a build with no fused kernel at all, where the other tests would only skip."""
+    inputs = make_inputs(grid.PLAIN_CASE, device)
+    if torch.version.hip and device != "cpu":
+        architecture = torch.cuda.get_device_properties(0).gcnArchName
+        if not architecture.startswith(_AMD_ARCHS_WITH_FUSED_ATTENTION):
+            pytest.skip("on this AMD architecture, fused attention may be absent or experimental")
+    chosen = compat.choose_attention_backend(inputs.query, inputs.key, inputs.value)
     assert chosen != SDPBackend.MATH.value

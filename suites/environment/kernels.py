@@ -1,4 +1,4 @@
-"""Apart from the tests, because triton needs a kernel's source in a module that imports it at the top."""
+"""Holds the tests' Triton kernel, whose source must be in a module that imports triton at the top."""
 
 import triton
 import triton.language as tl
@@ -8,4 +8,6 @@ import triton.language as tl
 def add(left, right, total, count, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]  # triton compiles annotations
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     inside = offsets < count
-    tl.store(total + offsets, tl.load(left + offsets, mask=inside) + tl.load(right + offsets, mask=inside), mask=inside)
+    left_values = tl.load(left + offsets, mask=inside)
+    right_values = tl.load(right + offsets, mask=inside)
+    tl.store(total + offsets, left_values + right_values, mask=inside)

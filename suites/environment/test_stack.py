@@ -1,4 +1,4 @@
-"""Whether the stack is what it says, and whether its parts work together. Most of this needs no GPU."""
+"""Checks that the stack is what it says, and that its parts work together. Most of this needs no GPU."""
 
 from __future__ import annotations
 
@@ -17,13 +17,27 @@ import torch
 from support.compiling import compiled
 from support.settings import VENDOR
 
+_VERSION_ATTRIBUTES = {"rocm": "hip", "xpu": "xpu", "cuda": "cuda"}
 _TRITONS = {"cuda": r"(pytorch-)?triton", "rocm": r"(pytorch-)?triton(-rocm)?", "xpu": r"(pytorch-)?triton-xpu"}
 _TRITON_BACKENDS = {"cuda": "nvidia", "rocm": "amd", "xpu": "intel"}
 
 
 def _flavour() -> str:
-    built_for = (("rocm", "hip"), ("xpu", "xpu"), ("cuda", "cuda"))
-    return next((name for name, attribute in built_for if getattr(torch.version, attribute, None)), "cpu")
+    """Name the vendor for which this torch was built."""
+    for vendor, attribute in _VERSION_ATTRIBUTES.items():
+        if getattr(torch.version, attribute, None):
+            return vendor
+    return "cpu"
+
+
+def _installed_tritons() -> list[str]:
+    """List the installed distributions that provide the package `triton`."""
+    names = set()
+    for distribution in metadata.distributions():
+        name = re.sub(r"[-_.]+", "-", distribution.metadata["Name"]).lower()
+        if re.fullmatch(r"(pytorch-)?triton(-rocm|-xpu)?", name):
+            names.add(name)
+    return sorted(names)
 
 
 def test_torch_is_the_vendors_build() -> None:
@@ -35,8 +49,7 @@ def test_torch_is_the_vendors_build() -> None:
 def test_exactly_one_triton_and_it_is_the_vendors() -> None:
     if _flavour() == "cpu":
         pytest.skip("a CPU build of torch has no triton")
-    names = {re.sub(r"[-_.]+", "-", found.metadata["Name"]).lower() for found in metadata.distributions()}
-    providers = sorted(name for name in names if re.fullmatch(r"(pytorch-)?triton(-rocm|-xpu)?", name))
+    providers = _installed_tritons()
     assert len(providers) == 1, f"these overwrite each other: {providers}"
     assert re.fullmatch(_TRITONS[_flavour()], providers[0])
     assert _TRITON_BACKENDS[_flavour()] in importlib.import_module("triton.backends").backends

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-import importlib.util
+from typing import Any
 
 import torch
 
-from support import xformers_ops
+from support import compat, xformers_ops
 
 _DISPATCH_KEYS = ("CUDA", "CompositeExplicitAutograd", "CompositeImplicitAutograd")  # ROCm uses CUDA's key
 
 
+def _available_operator_names(fmha: Any) -> list[str]:
+    names = set()
+    for operator in (*fmha.ALL_FW_OPS, *fmha.ALL_BW_OPS):
+        if operator.is_available() and (name := compat.qualified_name(operator.OPERATOR)):
+            names.add(name)
+    return sorted(names)
+
+
+def _has_gpu_kernel(operator_name: str) -> bool:
+    return any(compat.has_kernel(operator_name, key) for key in _DISPATCH_KEYS)
+
+
 def test_extension_loads() -> None:
     xformers_ops.import_or_skip()
-    loader = importlib.import_module("xformers._cpp_lib") if importlib.util.find_spec("xformers._cpp_lib") else None
-    error = getattr(loader, "_cpp_library_load_exception", None)
+    error = compat.xformers_load_error()
     assert error is None, f"xformers' extension does not load: {error.__cause__ or error}"
 
 
 def test_available_operators_have_kernels() -> None:
-    fmha = xformers_ops.import_or_skip().fmha
-    available = [op for op in (*fmha.ALL_FW_OPS, *fmha.ALL_BW_OPS) if op.is_available()]
-    names = sorted({name for op in available if (name := getattr(op.OPERATOR, "_qualified_op_name", ""))})
+    names = _available_operator_names(xformers_ops.import_or_skip().fmha)
     assert names, "xformers offers no compiled attention operator"
-    bare = [
-        name
-        for name in names
-        if not any(torch._C._dispatch_has_kernel_for_dispatch_key(name, key) for key in _DISPATCH_KEYS)
-    ]
-    assert not bare, f"xformers operators with a schema and no kernel: {bare}"
+    without_kernel = [name for name in names if not _has_gpu_kernel(name)]
+    assert not without_kernel, f"xformers operators with a schema and no kernel: {without_kernel}"
 
 
 def test_attention_runs_forward_and_backward(gpu: str) -> None:

@@ -14,53 +14,79 @@ import torch
 
 from indexing import programs
 from indexing.check import Check
-from support import precompiling
+from indexing.programs import Program
+from support import compat, precompiling
 from support.settings import TEST_SECONDS
 
 
 class Batches:
+    """A pytest plugin that precompiles the rest of a batch when a worker reaches one of its cases."""
+
     def __init__(self, items: Sequence[pytest.Item]) -> None:
+        self._rest_of_batch: dict[pytest.Item, Sequence[pytest.Item]] = {}
+        self._is_first_case = True
+        self._is_switched_off = False
+        self._next_item: pytest.Item | None = None
         # From the count alone, not from the workers: shards on different machines must agree on the groups.
-        size = max(1, math.isqrt(len(items)))
-        self._rest: dict[pytest.Item, Sequence[pytest.Item]] = {}
-        for start in range(0, len(items), size):
-            batch = items[start : start + size]
-            for place, item in enumerate(batch):
+        batch_size = max(1, math.isqrt(len(items)))
+        for start in range(0, len(items), batch_size):
+            batch = items[start : start + batch_size]
+            for position, item in enumerate(batch):
                 item.add_marker(pytest.mark.xdist_group(f"indexing-{start}"))
-                self._rest[item] = batch[place:]
+                self._rest_of_batch[item] = batch[position:]
         if items:
             precompiling.prepare()
-        self._is_first_case = True
-        self._is_stalling = False
-        self._next: pytest.Item | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> None:
-        self._next = nextitem
+        self._next_item = nextitem
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if item not in self._rest:
+        if self._is_switched_off or item not in self._rest_of_batch:
             return
-        # The first case starts Inductor up, which takes seconds, and so spares that to every fork.
-        was_first, self._is_first_case = self._is_first_case, False
-        rest = self._rest[item]
+        if self._is_first_case:
+            # It runs alone. It starts Inductor up, which takes seconds, and so spares that to every fork.
+            self._is_first_case = False
+            if reason := compat.reason_batching_cannot_work():
+                self._switch_off(reason)
+            return
+        rest = self._rest_of_batch[item]
         # A retry, or a rerun of scattered failures, is not followed by its neighbour.
-        if was_first or self._is_stalling or list(rest[1:2]) != [self._next]:
+        if len(rest) > 1 and rest[1] is self._next_item:
+            self._precompile(rest)
+
+    def _precompile(self, items: Sequence[pytest.Item]) -> None:
+        compilations = []
+        for item in items:
+            program = _program_of(item)
+            if _claim(program):
+                compilations.append(Check(program, "cpu").precompile)
+        if not compilations:
             return
-        if wanted := [Check(program, "cpu").rehearse for program in map(_program, rest) if _claim(program)]:
-            self._is_stalling = not precompiling.rehearse(wanted, TEST_SECONDS / 2)
+        try:
+            precompiling.precompile(compilations, TEST_SECONDS / 2)
+        except precompiling.PrecompileError as error:
+            self._switch_off(str(error))
+
+    def _switch_off(self, reason: str) -> None:
+        self._is_switched_off = True
+        compat.warn_speed_up_off(
+            f"Batching of the indexing suite is off, because {reason}. The cases run as usual, but take longer."
+        )
 
 
-def _program(item: Any) -> programs.Program:
-    return programs.program(*item.callspec.params["case"])
+def _program_of(item: Any) -> Program:
+    case = item.callspec.params["case"]
+    return programs.write_program(case.operator, case.choice)
 
 
-def _claim(program: programs.Program) -> bool:
-    """True once for each compile cache."""
-    name = hashlib.sha256(f"{program} {torch.get_num_threads()}".encode()).hexdigest()
+def _claim(program: Program) -> bool:
+    """Mark a program as precompiled in the compile cache. Return False if it was marked before."""
+    key = f"{program} {torch.get_num_threads()}"
+    digest = hashlib.sha256(key.encode()).hexdigest()
     try:
-        Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "rehearsed", name).mkdir(parents=True)
+        Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "precompiled", digest).mkdir(parents=True)
     except OSError:
         return False
     return True

@@ -11,4 +11,5 @@ from support.settings import BATCH
 @pytest.hookimpl(trylast=True)  # after -k has chosen
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if BATCH:
-        config.pluginmanager.register(Batches([item for item in items if item.path.parent == Path(__file__).parent]))
+        indexing_items = [item for item in items if item.path.parent == Path(__file__).parent]
+        config.pluginmanager.register(Batches(indexing_items))

@@ -1,4 +1,7 @@
-"""Runs a function and names all that it produced. The standalone script quotes `observe`, so it stands alone."""
+"""Runs a function and names all that it produced.
+
+The standalone script quotes `observe`, so it uses nothing but torch, and any edit to it shows in every script.
+"""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ class Operator:
     name: str
     functional: str = ""
     inplace: str = ""
-    out: str = ""  # the function that takes out=, with its arguments
+    out: str = ""  # the function that takes out=, with its arguments and no closing bracket
     # vector: positions along the dimension; full: as for gather; flat: into the flattened tensor;
     # first: along the first dimension; table: the same, of a matrix; pair: along the first two; mask; or none.
     index: str = "none"
@@ -23,7 +23,7 @@ class Operator:
     source: str = "none"
     repeats: bool = False  # whether the result is defined when an index repeats
     wraps: bool = False  # whether an index may be negative
-    int32: bool = False
+    int32: bool = False  # whether an index may be int32
     dtypes: str = "all"  # or "numbers", or "floats"
     scalar_index: bool = False  # whether the index may be 0-d
 
@@ -31,13 +31,13 @@ class Operator:
 def _method(
     name: str, method: str, arguments: str, *, inplace: bool = True, out: bool = True, **traits: Any
 ) -> Operator:
-    return Operator(
-        name,
-        f"x.{method}({arguments})",
-        f"x.{method}_({arguments})" if inplace else "",
-        f"torch.{method}(x, {arguments}" if out else "",
-        **traits,
-    )
+    """Describe a tensor method. `inplace` and `out` say whether it has those variants too."""
+    templates: dict[str, Any] = {"functional": f"x.{method}({arguments})"}
+    if inplace:
+        templates["inplace"] = f"x.{method}_({arguments})"
+    if out:
+        templates["out"] = f"torch.{method}(x, {arguments}"
+    return Operator(name, **templates, **traits)
 
 
 _ALONG: dict[str, Any] = {"index": "vector", "scalar_index": True}

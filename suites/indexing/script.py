@@ -1,4 +1,4 @@
-"""A failing case as a script that needs only torch, and that fails for as long as the bug is there."""
+"""Writes a failing case as a script that needs only torch, and that fails for as long as the bug is there."""
 
 from __future__ import annotations
 
@@ -7,21 +7,37 @@ import re
 
 import torch
 
-from indexing.check import FAKE, REFERENCE, STAGES, Finding
+from indexing.check import EAGER_STAGE, FAKE_STAGE, Finding, backend_of
 from indexing.compare import Difference
 from indexing.observe import observe
 from indexing.programs import Program
+from support import compat
 
 MAY_DIE = Difference("the process may die")
-_MUST_REJECT = """\
+
+_AGAINST_REFERENCE = """\
+expected = observe(fn, make_inputs(lambda t: t.double() if t.is_floating_point() else t), backward={backward})
+actual = observe(fn, make_inputs(to_device), backward={backward})
+"""
+_FAKE_AGAINST_EAGER = """\
+expected = observe(fn, make_inputs(to_device), backward={backward})
+inputs = make_inputs(to_device)
+with {fake_tensor_mode} as mode:
+    actual = observe(fn, [mode.from_tensor(t) for t in inputs], backward=False)
+"""
+_COMPILED_AGAINST_EAGER = """\
+expected = observe(fn, make_inputs(to_device), backward={backward})
+actual = observe(compiled, make_inputs(to_device), backward={backward})
+"""
+_BOTH_MUST_REJECT = """\
 try:
-    {eager}
+    observe(fn, make_inputs(to_device), backward={backward})
 except Exception as error:
     print("eager raises:", error)
 else:
     raise SystemExit("eager accepts this input too")
 try:
-    {actual}
+    observe(compiled, make_inputs(to_device), backward={backward})
 except Exception:
     pass
 else:
@@ -29,34 +45,38 @@ else:
 """
 
 
-def _comparison(program: Program, finding: Finding) -> str:
-    def run(function: str, inputs: str = "make_inputs(to_device)", backward: bool = program.backward) -> str:
-        return f"observe({function}, {inputs}, backward={backward})"
-
-    if finding.stage == REFERENCE:
-        in_float64 = "make_inputs(lambda t: t.double() if t.is_floating_point() else t)"
-        return f"expected = {run('fn', in_float64)}\nactual = {run('fn')}\n"
-    if finding.stage == FAKE:
-        fake = run("fn", "[mode.from_tensor(t) for t in inputs]", backward=False)
-        return (
-            f"expected = {run('fn')}\ninputs = make_inputs(to_device)\n"
-            f"with torch._subclasses.FakeTensorMode() as mode:\n    actual = {fake}\n"
-        )
-    if finding.difference.text.startswith("accepts") or (finding.difference is MAY_DIE and program.faults_on_gpu):
-        return _MUST_REJECT.format(eager=run("fn"), actual=run("compiled"))
-    return f"expected = {run('fn')}\nactual = {run('compiled')}\n"
-
-
 def standalone(program: Program, finding: Finding, device: str) -> str:
-    backend = next((name for name, stage in STAGES.items() if stage == finding.stage), "")
+    """Write the script that shows a finding."""
     summary = finding.difference.text.splitlines()[0][:150]
     parts = [
         f"# torch {torch.__version__} on {device}. {finding.stage}: {summary}\nimport torch\n",
         program.function,
-        re.sub(r"\(function: .*:\n", "(function, inputs, backward):\n", inspect.getsource(observe), count=1),
+        _observe_without_annotations(),
         f"def to_device(tensor):\n    return tensor.to({device!r})\n",
     ]
-    if backend:
+    if backend := backend_of(finding.stage):
         parts.append(f"compiled = torch.compile(fn, backend={backend!r}, fullgraph=True, dynamic={program.dynamic})\n")
-    parts += [f"{inputs}\n\n{_comparison(program, finding)}" for inputs in program.inputs[: finding.sizes]]
-    return "\n\n".join(parts) + (f"{finding.difference.assertion}\n" if finding.difference.assertion else "")
+    template = _comparison_template(program, finding)
+    comparison = template.format(backward=program.backward, fake_tensor_mode=compat.FAKE_TENSOR_MODE_SOURCE)
+    for make_inputs in program.inputs[: finding.size_count]:
+        parts += [make_inputs, comparison]
+    script = "\n\n".join(parts)
+    if finding.difference.assertion:
+        script += f"{finding.difference.assertion}\n"
+    return script
+
+
+def _observe_without_annotations() -> str:
+    return re.sub(r"\(function: .*:\n", "(function, inputs, backward):\n", inspect.getsource(observe), count=1)
+
+
+def _comparison_template(program: Program, finding: Finding) -> str:
+    if finding.stage == EAGER_STAGE:
+        return _AGAINST_REFERENCE
+    if finding.stage == FAKE_STAGE:
+        return _FAKE_AGAINST_EAGER
+    if finding.difference.kind == "accepts":
+        return _BOTH_MUST_REJECT
+    if finding.difference is MAY_DIE and program.faults_on_gpu:
+        return _BOTH_MUST_REJECT
+    return _COMPILED_AGAINST_EAGER

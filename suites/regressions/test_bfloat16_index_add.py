@@ -10,9 +10,9 @@ from typing import Any
 
 import pytest
 import torch
-import torch._inductor.config
 from torch.nn import functional
 
+from support import compat
 from support.compiling import compiled
 
 
@@ -44,19 +44,19 @@ def test_vit_blocks_with_stochastic_depth(shape: tuple[int, int, int], device: s
             hidden = block(hidden, weight, scale)
         return [hidden, *torch.autograd.grad(hidden.float().square().sum(), (x, weights, scales))]
 
-    with torch._inductor.config.patch(fallback_random=True):  # so that both pick the same subsets
+    with compat.eager_random_numbers():  # so that both pick the same subsets
         _assert_trains_alike(train(compiled(_stochastic_depth)), train(_stochastic_depth))
 
 
 def _relative_shift(scores: Any) -> Any:
-    """As in XLNet. The gradient of index_select is an index_add."""
+    """Shift the scores as XLNet does. The gradient of index_select is an index_add."""
     batch, heads, length, span = scores.shape
     shifted = scores.reshape(batch, heads, span, length)[:, :, 1:].reshape(batch, heads, length, span - 1)
     return shifted.index_select(3, torch.arange(length, device=scores.device)).softmax(-1)
 
 
 def _overlapping_chunks(scores: Any) -> Any:
-    """As in Longformer. The gradient of an overlapping view is an index_add too."""
+    """Cut the scores into chunks as Longformer does. The gradient of an overlapping view is an index_add too."""
     hidden = scores.flatten(0, 1) * 2
     batch, length, width = hidden.shape
     chunks = hidden.as_strided((batch, length // 2 - 1, 4, width), (length * width, 2 * width, width, 1))

@@ -14,7 +14,7 @@ from support.compiling import compiled
 
 
 def _spread(weights: Any, grid: Any, radius: int) -> Any:
-    """Gives each cell of the grid its window of weights, in a padded copy of the grid."""
+    """Give each cell of the grid its window of weights, in a padded copy of the grid."""
     height, width = grid.shape
 
     def near(size: int) -> Any:

@@ -17,6 +17,5 @@ def test_first_call_of_a_diffusion_model(gpu: str) -> None:
     query = torch.randn(16, 1024, 40, device=gpu, dtype=torch.float16)
     key, value = torch.randn(2, 16, 77, 40, device=gpu, dtype=torch.float16)
     expected = (query.float() @ key.float().mT / 40**0.5).softmax(-1) @ value.float()
-    torch.testing.assert_close(
-        ops.memory_efficient_attention(query, key, value).float(), expected, atol=5e-3, rtol=5e-3
-    )
+    output = ops.memory_efficient_attention(query, key, value)
+    torch.testing.assert_close(output.float(), expected, atol=5e-3, rtol=5e-3)

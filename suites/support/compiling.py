@@ -1,11 +1,13 @@
+"""Compiles a function with no way back to eager, because a comparison of eager with eager would always pass."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch._dynamo
 
+from support import compat
 from support.settings import BACKEND
 
 
@@ -14,15 +16,14 @@ class FellBackError(AssertionError):
 
 
 def compiled(function: Callable[..., Any], *, dynamic: bool = False, backend: str = BACKEND) -> Callable[..., Any]:
-    """`torch.compile` with no way back to eager: a comparison of eager with eager would always pass."""
+    """Wrap `torch.compile`, so that a call raises `FellBackError` unless a graph has been captured."""
     optimized = torch.compile(function, backend=backend, fullgraph=True, dynamic=dynamic)
-    statistics = torch._dynamo.utils.counters["stats"]
-    graphs_before = statistics["unique_graphs"]
+    graphs_before = compat.captured_graph_count()
 
     def call(*arguments: Any) -> Any:
-        with torch._dynamo.config.patch(suppress_errors=False):
+        with compat.raising_compiler_errors():
             result = optimized(*arguments)
-        if statistics["unique_graphs"] == graphs_before:
+        if compat.captured_graph_count() == graphs_before:
             raise FellBackError("torch.compile captured no graph, and ran the function eagerly")
         return result
 

@@ -5,16 +5,31 @@ from __future__ import annotations
 import re
 import traceback
 
+from support import compat
+
 _LAST_FRAME_AND_ERROR = re.compile(
-    r'^  File ".*", line \d+, in (\S+)\n(?:  (?!File ).*\n)*(?:\S+\.)?(\w+)(?:: |$)', re.MULTILINE
+    r'^  File ".*", line \d+, in (?P<function>\S+)\n(?:  (?!File ).*\n)*(?:\S+\.)?(?P<kind>\w+)(?:: |$)', re.MULTILINE
 )
+_LONGEST_MESSAGE = 1500
 
 
 def describe(error: BaseException) -> str:
-    inner = getattr(error, "inner_exception", error)
-    frames = traceback.extract_tb(inner.__traceback__)
-    kind, place, message = type(inner).__name__, frames[-1].name if frames else "", str(inner)
+    """Return the error's type, the function that raised it, and its message."""
+    error = compat.unwrap_compiler_error(error)
+    kind = type(error).__name__
+    message = str(error)
+    function = ""
+    if frames := traceback.extract_tb(error.__traceback__):
+        function = frames[-1].name
+
     # The pool sends a traceback as text, whose last part is the error.
-    if kind == "SubprocException" and (found := list(_LAST_FRAME_AND_ERROR.finditer(message))):
-        (place, kind), message = found[-1].groups(), message[found[-1].end() :]
-    return f"{kind}{f' in {place}' if place else ''}: {message.strip()[:1500]}"
+    if compat.is_from_compile_pool(error) and (matches := list(_LAST_FRAME_AND_ERROR.finditer(message))):
+        last_match = matches[-1]
+        kind = last_match["kind"]
+        function = last_match["function"]
+        message = message[last_match.end() :]
+
+    message = message.strip()[:_LONGEST_MESSAGE]
+    if function:
+        return f"{kind} in {function}: {message}"
+    return f"{kind}: {message}"

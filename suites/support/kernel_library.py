@@ -16,9 +16,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-_BINDINGS = "// Python bindings to call kernel():"
+from support import compat
+
 _INCLUDE = re.compile(r"^[ \t]*#(?:include|define PY_SSIZE_T_CLEAN).*", re.MULTILINE)
-_ENTRY = re.compile(r'extern "C"(?=\s+(?:\w+\s+)?void\s+kernel\()')
 _DISPATCHER = """
 static int take_kernel(PyObject* module) {
     static const struct { const char* file; PyObject* (*init)(); } kernels[] = {%s};
@@ -47,62 +47,95 @@ class Kernel:
     bindings: str
 
     @classmethod
-    def from_command(cls, words: Sequence[str], target: Path) -> Kernel | None:
-        """None for any other build, and for a kernel in a form that this module does not know."""
+    def from_command(cls, command: Sequence[str], target: Path) -> Kernel | None:
+        """Read the kernel that a command builds. Return None for any other build, and for a source of unknown form."""
         source = target.with_suffix(".cpp")
-        if str(source) not in words or str(target) not in words:
+        if str(source) not in command or str(target) not in command:
             return None
-        body, _, bindings = source.read_text(encoding="utf-8").partition(_BINDINGS)
-        if "PyInit_kernel(" not in bindings or not _ENTRY.search(body) or "#define" in body:
+        body, _, bindings = source.read_text(encoding="utf-8").partition(compat.KERNEL_BINDINGS_COMMENT)
+        if compat.KERNEL_MODULE_INIT not in bindings or not compat.KERNEL_LINKAGE.search(body):
             return None
-        blanks = {str(source): "{source}", str(target): "{target}"}
-        return cls(source, target, tuple(blanks.get(word, word) for word in words), body, bindings)
+        template = _replace_words(command, {str(source): "{source}", str(target): "{target}"})
+        return cls(source, target, tuple(template), body, bindings)
+
+    @property
+    def can_share_library(self) -> bool:
+        return "#define" not in self.body  # a macro would reach the kernels that follow it
+
+
+def _replace_words(command: Sequence[str], replacements: dict[str, str]) -> list[str]:
+    return [replacements.get(word, word) for word in command]
 
 
 def build(kernels: Iterable[Kernel]) -> None:
-    """A kernel that does not compile is left out, for Inductor to build and to report."""
-    alike: dict[object, list[Kernel]] = {}
+    """Build the kernels in as few libraries as possible. Leave one that does not compile for Inductor to report."""
+    groups: dict[object, list[Kernel]] = {}
     for kernel in dict.fromkeys(kernels):
         # By headers too, so that no kernel gets one that it forgot to include.
-        alike.setdefault((kernel.command, *_INCLUDE.findall(kernel.body)), []).append(kernel)
-    for group in alike.values():
-        remaining = group
-        while remaining and (errors := _build_together(remaining)):
-            blameless = [kernel for kernel in remaining if str(kernel.source) not in errors]
-            remaining = blameless if len(blameless) < len(remaining) else []
+        headers = tuple(_INCLUDE.findall(kernel.body))
+        groups.setdefault((kernel.command, headers), []).append(kernel)
+    for group in groups.values():
+        _build_those_that_compile(group)
 
 
-def _build_together(kernels: Sequence[Kernel]) -> str:
-    """Returns the compiler's errors."""
+def _build_those_that_compile(kernels: Sequence[Kernel]) -> None:
+    """Build one library, and try again without the kernels that the compiler's errors name."""
+    while kernels:
+        errors = _build_library(kernels)
+        if not errors:
+            return
+        blameless_kernels = [kernel for kernel in kernels if str(kernel.source) not in errors]
+        if len(blameless_kernels) == len(kernels):
+            return
+        kernels = blameless_kernels
+
+
+def _build_library(kernels: Sequence[Kernel]) -> str:
+    """Build one library and link it to each kernel's target. Return the compiler's errors, if it fails."""
     with tempfile.TemporaryDirectory(dir=kernels[0].target.parent) as folder:
-        source, library = Path(folder, "kernels.cpp"), Path(folder, "kernels.so")
-        source.write_text(_combined(kernels), encoding="utf-8")
-        paths = {"{source}": str(source), "{target}": str(library)}
-        command = [*(paths.get(word, word) for word in kernels[0].command), "-w"]  # so that only errors name a source
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode:
-            return done.stderr or "the compiler failed"
+        source = Path(folder, "kernels.cpp")
+        library = Path(folder, "kernels.so")
+        source.write_text(_library_source(kernels), encoding="utf-8")
+        command = _replace_words(kernels[0].command, {"{source}": str(source), "{target}": str(library)})
+        command.append("-w")  # so that only errors name a source
+        compiler = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        if compiler.returncode:
+            return compiler.stderr or "the compiler failed"
         for kernel in kernels:
             with contextlib.suppress(FileExistsError):  # another worker was first
                 os.link(library, kernel.target)
     return ""
 
 
-def _combined(kernels: Sequence[Kernel]) -> str:
-    def section(number: int, text: str) -> str:
-        place = json.dumps(str(kernels[number].source))
-        return f"namespace kernel_{number} {{\n#line 1 {place}\n{_INCLUDE.sub('', text)}\n}}"
-
-    parts = _INCLUDE.findall(kernels[0].body)
-    parts += [section(number, _ENTRY.sub("", kernel.body)) for number, kernel in enumerate(kernels)]
-    parts += ['#line 1 "bindings"', *_INCLUDE.findall(kernels[0].bindings)]
-    parts.append('#pragma GCC optimize ("O0")')  # the bindings only unpack arguments
-    parts += [
-        section(number, kernel.bindings.replace("PyInit_kernel(", f"init_{number}("))
-        for number, kernel in enumerate(kernels)
+def _library_source(kernels: Sequence[Kernel]) -> str:
+    """Write one C++ file with all the bodies, then all the bindings, and then the dispatcher."""
+    bodies = []
+    bindings = []
+    table_rows = []
+    for number, kernel in enumerate(kernels):
+        namespace = f"kernel_{number}"
+        init_function = f"init_{number}"
+        own_body = compat.KERNEL_LINKAGE.sub("", kernel.body)
+        own_bindings = kernel.bindings.replace(compat.KERNEL_MODULE_INIT, f"{init_function}(")
+        file_name = json.dumps(f"/{kernel.target.name}")
+        bodies.append(_in_namespace(namespace, own_body, kernel.source))
+        bindings.append(_in_namespace(namespace, own_bindings, kernel.source))
+        table_rows.append(f"{{{file_name}, {namespace}::{init_function}}}")
+    parts = [
+        *_INCLUDE.findall(kernels[0].body),
+        *bodies,
+        '#line 1 "bindings"',
+        *_INCLUDE.findall(kernels[0].bindings),
+        '#pragma GCC optimize ("O0")',  # the bindings only unpack arguments
+        *bindings,
+        '#line 1 "dispatcher"',
+        _DISPATCHER % ", ".join(table_rows),
     ]
-    table = ", ".join(
-        f"{{{json.dumps(f'/{kernel.target.name}')}, kernel_{number}::init_{number}}}"
-        for number, kernel in enumerate(kernels)
-    )
-    return "\n".join([*parts, '#line 1 "dispatcher"', _DISPATCHER % table])
+    return "\n".join(parts)
+
+
+def _in_namespace(namespace: str, code: str, source: Path) -> str:
+    """Wrap code in a namespace, without its includes, so that an error in it names `source`."""
+    quoted_path = json.dumps(str(source))
+    code = _INCLUDE.sub("", code)
+    return f"namespace {namespace} {{\n#line 1 {quoted_path}\n{code}\n}}"

@@ -10,7 +10,7 @@ from support.settings import NO_XFORMERS
 
 
 def import_or_skip() -> Any:
-    """`xformers.ops`. It skips only on a stack that says why it has no xformers."""
+    """Import `xformers.ops`. Skip the test only on a stack that says why it has no xformers."""
     if NO_XFORMERS and importlib.util.find_spec("xformers") is None:
         pytest.skip(NO_XFORMERS)
     ops = importlib.import_module("xformers.ops")

@@ -1,0 +1,1 @@
+"""The steps that write a case as Python source. Each adds its lines to a `Draft`."""
