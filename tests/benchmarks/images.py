@@ -4,11 +4,12 @@ import contextlib
 import io
 import re
 import shutil
+import statistics
 import uuid
 
 import docker
 
-from benchmarks.timing import CORES, TORCHMATRIX, medians, steps, timed, versus
+from benchmarks.timing import CORES, PARALLEL_AND_PRELOADED, TORCHMATRIX, timed, versus, write_project
 from torchmatrix._base.files import bundled
 from torchmatrix._options.load import load
 from torchmatrix._runtimes.docker import buildkit
@@ -44,83 +45,114 @@ WARM_RUNS = 3
 
 
 @contextlib.contextmanager
-def fresh_base(client, image):
-    """A base that no cached layer follows. All that was built on it is removed afterwards."""
-    mark = uuid.uuid4().hex
+def fresh_base(client, image, mark):
+    """Give the name of a base image that no cached layer follows. Remove all that was built on it afterwards."""
+    name = f"torchmatrix-benchmark:{mark}"
     dockerfile = f"FROM {image}\nLABEL benchmark={mark}\nRUN touch /{mark}\n"
-    client.images.build(
-        fileobj=io.BytesIO(dockerfile.encode()),
-        tag=(name := f"torchmatrix-benchmark:{mark}"),
-        rm=True,
-        network_mode="none",
-    )
+    client.images.build(fileobj=io.BytesIO(dockerfile.encode()), tag=name, rm=True, network_mode="none")
     try:
         yield name
     finally:
-        while found := client.api.images(filters={"label": f"benchmark={mark}"}, quiet=True):
-            client.api.remove_image(found[0], force=True)
+        while image_ids := client.api.images(filters={"label": f"benchmark={mark}"}, quiet=True):
+            client.api.remove_image(image_ids[0], force=True)
         buildkit.drop_unused_layers(Engine())
 
 
+class WithHarness:
+    """Builds and runs the image through torchmatrix."""
+
+    def __init__(self, folder, project, base):
+        self._project = project
+        self._env = {
+            "TORCHMATRIX_BASE_IMAGE": base,
+            "TORCHMATRIX_RUNTIME": "docker",
+            "TORCHMATRIX_CACHE_DIR": str(folder),
+            **PARALLEL_AND_PRELOADED,
+        }
+
+    def build(self):
+        return timed(*TORCHMATRIX, "build", "cuda", "--no-check", cwd=self._project, env=self._env)
+
+    def run(self):
+        return timed(*TORCHMATRIX, "run", "cuda", "--device", "cpu", cwd=self._project, env=self._env)
+
+
+class ByHand:
+    """Builds the same packages in one pip layer, and runs the tests with a bare `docker run`."""
+
+    def __init__(self, folder, project, base, torch_version, sources):
+        self.image = f"{base}-by-hand"
+        self._project = project
+        self._base = base
+        self._index_url = sources.index_url
+        lock = (bundled("docker") / "locks" / f"cuda-{torch_version}.txt").read_text()
+        self.requirements = re.findall(r"^[\w.-]+==\S+", lock, re.MULTILINE)
+        self._context = folder / "context"
+        self._context.mkdir()
+        (self._context / "ca.crt").touch()
+        if sources.ca_bundle:
+            shutil.copyfile(sources.ca_bundle, self._context / "ca.crt")
+
+    def build(self, buildkit_client=None):
+        """Build with BuildKit if a command for it is given, and else with the classic builder."""
+        dockerfile = DOCKERFILE.format(base=self._base, requirements=" ".join(self.requirements))
+        (self._context / "Dockerfile").write_text(dockerfile)
+        env = {"DOCKER_BUILDKIT": "0"}
+        if buildkit_client:
+            env["DOCKER_BUILDKIT"] = "1"
+        if self._index_url:
+            env["PIP_INDEX_URL"] = self._index_url
+        options = ("--network", "host", "--build-arg", "PIP_INDEX_URL", "--tag", self.image)
+        return timed(buildkit_client or "docker", "build", *options, ".", cwd=self._context, env=env)
+
+    def run(self):
+        options = ("--rm", "--network", "none", "--volume", f"{self._project}:/project:ro", "--workdir", "/project")
+        pytest = ("pytest", "-q", "-p", "no:cacheprovider", "-n", CORES)
+        return timed("docker", "run", *options, self.image, *pytest, cwd=self._project, env={})
+
+
 def measure(folder, _options):
-    client, config = docker.from_env(timeout=600), load(folder)
-    sources, stack = Sources.from_config(config), catalog.get("cuda", config)
-    lock = (bundled("docker") / "locks" / f"cuda-{stack.torch}.txt").read_text()
-    requirements = re.findall(r"^[\w.-]+==\S+", lock, re.MULTILINE)
-    (context := folder / "context").mkdir()
-    (context / "ca.crt").touch()
-    if sources.ca_bundle:
-        shutil.copyfile(sources.ca_bundle, context / "ca.crt")
-    (project := folder / "project").mkdir()
-    (project / "pytest.ini").touch()
-    (project / "test_it.py").write_text(SUITE)
+    client = docker.from_env(timeout=600)
+    config = load(folder)
+    stack = catalog.get("cuda", config)
+    project = write_project(folder, SUITE)
+    mark = uuid.uuid4().hex
+    with fresh_base(client, stack.base_image, mark) as base:
+        harness = WithHarness(folder, project, base)
+        by_hand = ByHand(folder, project, base, stack.torch, Sources.from_config(config))
 
-    with fresh_base(client, stack.base_image) as base:
-        env = {"TORCHMATRIX_BASE_IMAGE": base, "TORCHMATRIX_RUNTIME": "docker", "TORCHMATRIX_CACHE_DIR": str(folder)}
-        by_hand = f"{base}-by-hand"
+        cold_build = harness.build()
+        yield versus("cold build", cold_build.seconds, by_hand.build().seconds, "one pip layer, classic builder")
+        yield cold_build.describe_steps()
 
-        def build_by_hand(client_command, *more):
-            """With BuildKit if a command for it is given, and else with the classic builder."""
-            dockerfile = DOCKERFILE.format(base=base, requirements=" ".join([*requirements, *more]))
-            (context / "Dockerfile").write_text(dockerfile)
-            index = {"PIP_INDEX_URL": sources.index_url} if sources.index_url else {}
-            options = ("--network", "host", "--build-arg", "PIP_INDEX_URL", "--tag", by_hand)
-            variables = {"DOCKER_BUILDKIT": "1" if client_command else "0", **index}
-            return timed(client_command or "docker", "build", *options, ".", cwd=context, env=variables)
+        (our_image,) = client.images.list("torchmatrix", filters={"label": f"benchmark={mark}"})
+        their_image = client.images.get(by_hand.image)
+        yield f"size: {our_image.attrs['Size'] / 1e9:.3f} GB, against {their_image.attrs['Size'] / 1e9:.3f} GB"
 
-        def build(arrivals=None):
-            return timed(*TORCHMATRIX, "build", "cuda", "--no-check", cwd=project, env=env, arrivals=arrivals)
+        yield compare_warm_runs(client, project, harness, by_hand)
+        yield compare_adding_a_dependency(project, harness, by_hand)
 
-        yield versus("cold build", build(arrivals := []), build_by_hand(""), "one pip layer, classic builder")
-        yield steps(arrivals)
-        label = f"benchmark={base.partition(':')[2]}"
-        (ours,) = client.images.list("torchmatrix", filters={"label": label})
-        sizes = (f"{image.attrs['Size'] / 1e9:.3f} GB" for image in (ours, client.images.get(by_hand)))
-        yield f"size: {', against '.join(sizes)}"
 
-        def run_after_an_edit(*command):
-            (project / "test_it.py").write_text(f"{SUITE}# {uuid.uuid4()}\n")
-            return timed(*command, cwd=project, env=env)
+def compare_warm_runs(client, project, harness, by_hand):
+    def seconds_after_an_edit(side):
+        (project / "test_it.py").write_text(f"{SUITE}# {uuid.uuid4()}\n")
+        return side.run().seconds
 
-        harness = (*TORCHMATRIX, "run", "cuda", "--device", "cpu")
-        bare = (
-            "docker",
-            "run",
-            "--rm",
-            "--network",
-            "none",
-            "--volume",
-            f"{project}:/project:ro",
-            "--workdir",
-            "/project",
-        )
-        bare += (by_hand, "pytest", "-q", "-p", "no:cacheprovider", "-n", CORES)
-        before = set(client.api.images(quiet=True))
-        pairs = [(run_after_an_edit(*harness), run_after_an_edit(*bare)) for _ in range(WARM_RUNS)]
-        assert set(client.api.images(quiet=True)) == before, "an edit rebuilt the image"
-        yield versus("warm run", *medians(pairs), "a bare docker run")
+    images_before = set(client.api.images(quiet=True))
+    our_times = []
+    their_times = []
+    for _ in range(WARM_RUNS):
+        our_times.append(seconds_after_an_edit(harness))
+        their_times.append(seconds_after_an_edit(by_hand))
+    assert set(client.api.images(quiet=True)) == images_before, "an edit rebuilt the image"
+    return versus("warm run", statistics.median(our_times), statistics.median(their_times), "a bare docker run")
 
-        (project / "torchmatrix.toml").write_text(f'deps = ["{DEPENDENCY}"]')
-        modern = buildkit.find_client(Engine(), "host")
-        baseline = f"the pip layer again, {'BuildKit' if modern else 'classic builder'}"
-        yield versus("one more dependency", build(), build_by_hand(modern, DEPENDENCY), baseline)
+
+def compare_adding_a_dependency(project, harness, by_hand):
+    (project / "torchmatrix.toml").write_text(f'deps = ["{DEPENDENCY}"]')
+    by_hand.requirements.append(DEPENDENCY)
+    buildkit_client = buildkit.find_client(Engine(), "host")
+    baseline = "the pip layer again, classic builder"
+    if buildkit_client:
+        baseline = "the pip layer again, BuildKit"
+    return versus("one more dependency", harness.build().seconds, by_hand.build(buildkit_client).seconds, baseline)

@@ -1,4 +1,4 @@
-"""The full indexing suite with every lever, against plain xdist. It also checks that no outcome has changed."""
+"""The full indexing suite with every speed-up, against plain xdist. It also checks that no outcome has changed."""
 
 import json
 import re
@@ -13,48 +13,75 @@ from torchmatrix._base.files import bundled
 CRASH = re.compile(r"Crash: |worker '\w+' crashed")
 
 
-def gist(outcome, message):
-    """For a failure, its stage and what differs: `Inductor: put: strides`."""
+def summarize(outcome, message):
+    """Reduce a result to what must not change. For a failure, that is its stage and kind: `Inductor: put: strides`."""
     if outcome in ("passed", "skipped"):
         return outcome
-    return "crashed" if CRASH.search(message) else " ".join(message.partition("Disagreement: ")[2].split()[:3])
+    if CRASH.search(message):
+        return "crashed"
+    disagreement = message.partition("Disagreement: ")[2]
+    return " ".join(disagreement.split()[:3])
 
 
-def plain_outcomes(junit):
-    found = {}
-    for case in (case for suite in junitparser.JUnitXml.fromfile(str(junit)) for case in suite):
-        outcome = "skipped" if case.is_skipped else "passed" if case.is_passed else "failed"
-        found[case.name] = gist(outcome, " ".join(result.message or "" for result in case.result))
-    return found
+def junit_outcome(case):
+    if case.is_skipped:
+        return "skipped"
+    if case.is_passed:
+        return "passed"
+    return "failed"
 
 
-def stored_outcomes(results):
-    tests = json.loads((results / "report.json").read_text())["tests"]
-    return {
-        test["id"].rpartition("::")[2]: gist(cell["outcome"], cell.get("message", ""))
-        for test in tests
-        for cell in test["results"].values()
-    }
+def read_junit(path):
+    """Return the summary of each test in plain pytest's JUnit file, by the test's name."""
+    summaries = {}
+    for suite in junitparser.JUnitXml.fromfile(str(path)):
+        for case in suite:
+            message = " ".join(result.message or "" for result in case.result)
+            summaries[case.name] = summarize(junit_outcome(case), message)
+    return summaries
+
+
+def read_results(folder):
+    """Return the summary of each test in a results folder, by the test's name."""
+    summaries = {}
+    for test in json.loads((folder / "report.json").read_text())["tests"]:
+        name = test["id"].rpartition("::")[2]
+        for cell in test["results"].values():
+            summaries[name] = summarize(cell["outcome"], cell.get("message", ""))
+    return summaries
+
+
+def exit_if_runs_differ(summaries_by_run):
+    all_tests = set()
+    for summaries in summaries_by_run.values():
+        all_tests.update(summaries)
+    differences = []
+    for test in sorted(all_tests):
+        summary_by_run = {run: summaries.get(test) for run, summaries in summaries_by_run.items()}
+        if len(set(summary_by_run.values())) > 1:
+            differences.append(f"{test}: {summary_by_run}")
+    if differences:
+        sys.exit("\n".join([f"{len(differences)} outcomes differ between the runs:", *differences]))
 
 
 def measure(folder, options):
-    stack, selection = Stack(folder, options), ("-k", options.keyword)
-    shutil.copytree(bundled("suites"), suites := folder / "suites")
-    times, outcomes = {}, {}
+    stack = Stack(folder, options)
+    selection = ("-k", options.keyword)
+    seconds = {}
+    summaries = {}
     for run in ("cold", "second"):
         arguments = ("--suite", "indexing", "--full", "--out", run, "--", *selection)
-        times[run], outcomes[run] = stack.harness(folder, *arguments, statuses=[0, 1]), stored_outcomes(folder / run)
-    yield versus("second run", times["second"], times["cold"], "the cold one")
-    arguments = ("indexing", "-n", CORES, "--max-worker-restart", 100, "--junitxml", folder / "plain.xml", *selection)
-    theirs = stack.plain(suites, *arguments, env={"TORCHMATRIX_FULL": "1"}, statuses=[0, 1])
-    plain = plain_outcomes(folder / "plain.xml")
-    yield versus(f"{len(plain):,} cases, cold", times["cold"], theirs, f"pytest -n {CORES}")
-    outcomes["plain"] = plain
-    changed = [
-        f"{test}: {seen}"
-        for test in sorted(set().union(*outcomes.values()))
-        if len(set((seen := {run: found.get(test) for run, found in outcomes.items()}).values())) > 1
-    ]
-    if changed:
-        sys.exit("\n".join([f"{len(changed)} outcomes differ between the runs:", *changed]))
-    yield f"all three runs agree, on {sum(found not in ('passed', 'skipped') for found in plain.values())} failures too"
+        seconds[run] = stack.run_harness(folder, *arguments, statuses=[0, 1]).seconds
+        summaries[run] = read_results(folder / run)
+    yield versus("second run", seconds["second"], seconds["cold"], "the cold one")
+
+    suites = shutil.copytree(bundled("suites"), folder / "suites")
+    junit = folder / "plain.xml"
+    arguments = ("indexing", "-n", CORES, "--max-worker-restart", 100, "--junitxml", junit, *selection)
+    plain_run = stack.run_pytest(suites, *arguments, env={"TORCHMATRIX_FULL": "1"}, statuses=[0, 1])
+    summaries["plain"] = read_junit(junit)
+    yield versus(f"{len(summaries['plain']):,} cases, cold", seconds["cold"], plain_run.seconds, f"pytest -n {CORES}")
+
+    exit_if_runs_differ(summaries)
+    failures = [summary for summary in summaries["plain"].values() if summary not in ("passed", "skipped")]
+    yield f"all three runs agree, on {len(failures)} failures too"

@@ -2,47 +2,80 @@
 
 import os
 import re
-import statistics
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 
 from torchmatrix._agent.scheduling import resources
 from torchmatrix._base.files import cache_folder
 
 TORCHMATRIX = (sys.executable, "-m", "torchmatrix")
 CORES = resources.cores()
+# A project runs in one plain pytest process unless it asks for these. 0 workers means `auto`.
+PARALLEL_AND_PRELOADED = {"TORCHMATRIX_WORKERS": "0", "TORCHMATRIX_PRELOAD": "true"}
+
+_STEP_ANNOUNCEMENT = re.compile(r"\S+: (?:image step \S+ )?(\w+ing .*)")
+# Compiling once writes the bytecode that both sides import, and reads torch from the disk.
+_WARM_UP_SCRIPT = """\
+import pathlib, sys, torch, xdist
+pathlib.Path({python_record!r}).write_text(sys.executable)
+torch.compile(torch.sin)(torch.ones(3, device={device!r}))
+"""
 
 
-def timed(*command, cwd, env=None, statuses=(0,), arrivals=None):
-    """`arrivals` gets each line of the output, with the time at which it came."""
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
-    lines = [] if arrivals is None else arrivals
+@dataclass(frozen=True)
+class OutputLine:
+    seconds: float  # from the command's start
+    text: str
+
+
+@dataclass(frozen=True)
+class TimedRun:
+    seconds: float
+    output: list[OutputLine]
+
+    def describe_steps(self):
+        """Say when torchmatrix announced each of its steps."""
+        steps = []
+        for line in self.output:
+            if announcement := _STEP_ANNOUNCEMENT.match(line.text):
+                steps.append(f"{line.seconds:.1f} s {announcement[1]}")
+        return f"its steps began at: {'; '.join(steps)}"
+
+
+def timed(*command, cwd, env, statuses=(0,)):
+    """Run a command with more variables, and return a `TimedRun`. Exit if its status is not one of `statuses`."""
+    variables = dict(os.environ)
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    variables.update(env)
+    words = [str(word) for word in command]
+    output = []
     started = time.monotonic()
-    with subprocess.Popen(list(map(str, command)), cwd=cwd, env={**variables, **(env or {})}, **output) as process:
-        lines.extend((time.monotonic() - started, line) for line in process.stdout)
+    with subprocess.Popen(
+        words, cwd=cwd, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as process:
+        for text in process.stdout:
+            output.append(OutputLine(time.monotonic() - started, text))
     if process.returncode not in statuses:
-        sys.exit(f"{command} ended with {process.returncode}:\n{''.join(line for _, line in lines[-40:])}")
-    return time.monotonic() - started
+        last_lines = "".join(line.text for line in output[-40:])
+        sys.exit(f"{command} ended with {process.returncode}:\n{last_lines}")
+    return TimedRun(time.monotonic() - started, output)
 
 
-def steps(arrivals):
-    """When torchmatrix announced each of its steps."""
-    found = (
-        f"{seconds:.1f} s {step[1]}"
-        for seconds, line in arrivals
-        if (step := re.match(r"\S+: (?:image step \S+ )?(\w+ing .*)", line))
-    )
-    return f"its steps began at: {'; '.join(found)}"
+def versus(work, our_seconds, their_seconds, baseline):
+    """Word one comparison."""
+    speed_up = their_seconds / our_seconds
+    return f"{work}: {our_seconds:.3g} s, against {their_seconds:.4g} s for {baseline}. Speed-up: {speed_up:.2f}"
 
 
-def medians(pairs):
-    return map(statistics.median, zip(*pairs, strict=True))
-
-
-def versus(work, ours, theirs, baseline):
-    return f"{work}: {ours:.3g} s, against {theirs:.4g} s for {baseline}. Speed-up: {theirs / ours:.2f}"
+def write_project(folder, test_source):
+    """Make a project with one test file, and return its folder."""
+    project = folder / "project"
+    project.mkdir()
+    (project / "pytest.ini").touch()
+    (project / "test_it.py").write_text(test_source)
+    return project
 
 
 class Stack:
@@ -50,33 +83,45 @@ class Stack:
 
     def __init__(self, folder, options):
         self._folder = folder
-        self._device = {"cpu": "cpu", "xpu": "xpu"}.get(options.stack.partition("@")[0], "cuda")
-        runtime = ("--interpreter", options.interpreter) if options.interpreter else ("--runtime", "venv")
-        self._choice = (options.stack, *runtime)
-        (folder / "cache").mkdir()
-        (folder / "cache" / "venvs").symlink_to(cache_folder("venvs"))
-        self._env = {"TORCHMATRIX_CACHE_DIR": str(folder / "cache")}
-        # Compiling once writes the bytecode that both sides import, and reads torch from the disk.
-        script = (
-            f"import pathlib, sys, torch, xdist; pathlib.Path({str(folder / 'python')!r}).write_text(sys.executable); "
-            f"torch.compile(torch.sin)(torch.ones(3, device={self._device!r}))"
-        )
-        timed(*TORCHMATRIX, "shell", *self._choice, "--", "python3", "-c", script, cwd=folder, env=self._env)
-        self._python = (folder / "python").read_text()
+        self._device = options.stack.partition("@")[0]
+        if self._device not in ("cpu", "xpu"):
+            self._device = "cuda"
+        if options.interpreter:
+            self._stack_arguments = (options.stack, "--interpreter", options.interpreter)
+        else:
+            self._stack_arguments = (options.stack, "--runtime", "venv")
+        cache = folder / "cache"
+        cache.mkdir()
+        (cache / "venvs").symlink_to(cache_folder("venvs"))
+        self._env = {"TORCHMATRIX_CACHE_DIR": str(cache), **PARALLEL_AND_PRELOADED}
+        self._python = self._warm_up()
 
-    def harness(self, project, *arguments, **options):
-        return timed(*TORCHMATRIX, "run", *self._choice, *arguments, cwd=project, env=self._env, **options)
+    def _warm_up(self):
+        """Build the stack, compile once in it, and return the path of its Python."""
+        python_record = self._folder / "python"
+        script = _WARM_UP_SCRIPT.format(python_record=str(python_record), device=self._device)
+        command = (*TORCHMATRIX, "shell", *self._stack_arguments, "--", "python3", "-c", script)
+        timed(*command, cwd=self._folder, env=self._env)
+        return python_record.read_text()
 
-    def plain(self, project, *arguments, env=None, statuses=(0,)):
-        """With empty compile caches."""
-        (scratch := self._folder / f"plain-{time.monotonic_ns()}").mkdir()
+    def run_harness(self, project, *arguments, statuses=(0,)):
+        """Time `torchmatrix run`."""
+        command = (*TORCHMATRIX, "run", *self._stack_arguments, *arguments)
+        return timed(*command, cwd=project, env=self._env, statuses=statuses)
+
+    def run_pytest(self, project, *arguments, env=None, statuses=(0,)):
+        """Time plain pytest, with empty compile caches."""
+        scratch = self._folder / f"plain-{time.monotonic_ns()}"
+        scratch.mkdir()
         variables = {
             "PYTHONPATH": "",
             "TMPDIR": str(scratch),
             "TRITON_CACHE_DIR": str(scratch / "triton"),
             "TORCHMATRIX_DEVICE": self._device,
-            **({"CUDA_VISIBLE_DEVICES": ""} if self._device == "cpu" else {}),
-            **(env or {}),
         }
+        if self._device == "cpu":
+            variables["CUDA_VISIBLE_DEVICES"] = ""
+        if env:
+            variables.update(env)
         command = (self._python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments)
         return timed(*command, cwd=project, env=variables, statuses=statuses)

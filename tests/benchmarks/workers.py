@@ -4,7 +4,7 @@ import itertools
 import json
 import statistics
 
-from benchmarks.timing import CORES, Stack, medians, steps, versus
+from benchmarks.timing import CORES, Stack, versus, write_project
 
 COMPILING = """\
 import os
@@ -51,37 +51,46 @@ def test_crash(number):
 """
 
 
-def project_with(folder, source):
-    (project := folder / "project").mkdir()
-    (project / "pytest.ini").touch()
-    (project / "test_it.py").write_text(source)
-    return project
-
-
 def measure_compiling(folder, options):
-    stack, project = Stack(folder, options), project_with(folder, COMPILING)
-    pairs = []
+    stack = Stack(folder, options)
+    project = write_project(folder, COMPILING)
+    baseline = f"pytest -n {CORES}"
+    our_times = []
+    their_times = []
     for _ in range(COMPILE_RUNS):
-        pairs.append((stack.harness(project, "--cold", arrivals=(arrivals := [])), stack.plain(project, "-n", CORES)))
-        yield versus("one run", *pairs[-1], f"pytest -n {CORES}")
-    yield versus("96 compiles, cold", *medians(pairs), f"pytest -n {CORES}")
-    yield steps(arrivals)
-    tests = json.loads((project / "results/report.json").read_text())["tests"]
-    times = sorted(cell["duration"] for test in tests for cell in test["results"].values())
-    yield f"its tests: {sum(times):.0f} s in all, median {statistics.median(times):.2f} s, longest {times[-1]:.1f} s"
+        our_run = stack.run_harness(project, "--cold")
+        their_run = stack.run_pytest(project, "-n", CORES)
+        our_times.append(our_run.seconds)
+        their_times.append(their_run.seconds)
+        yield versus("one run", our_run.seconds, their_run.seconds, baseline)
+    yield versus("96 compiles, cold", statistics.median(our_times), statistics.median(their_times), baseline)
+    yield our_run.describe_steps()
+    yield describe_durations(project / "results/report.json")
+
+
+def describe_durations(report):
+    durations = []
+    for test in json.loads(report.read_text())["tests"]:
+        for cell in test["results"].values():
+            durations.append(cell["duration"])
+    median = statistics.median(durations)
+    return f"its tests: {sum(durations):.0f} s in all, median {median:.2f} s, longest {max(durations):.1f} s"
 
 
 def measure_crashes(folder, options):
+    stack = Stack(folder, options)
     log = folder / "starts"
-    stack, project = Stack(folder, options), project_with(folder, CRASHING.format(count=CRASHES + 1, log=str(log)))
+    project = write_project(folder, CRASHING.format(count=CRASHES + 1, log=str(log)))
 
-    def from_one_start_to_the_next():
-        starts = list(map(float, log.read_text().split()))
-        log.unlink()
-        assert len(starts) == CRASHES + 1
-        return statistics.median(later - earlier for earlier, later in itertools.pairwise(starts))
+    stack.run_pytest(project, "-n", 1, "--max-worker-restart", 2 * CRASHES, statuses=[1])
+    their_seconds = median_seconds_between_starts(log)
+    log.unlink()
+    stack.run_harness(project, "--workers", 1, statuses=[1])
+    our_seconds = median_seconds_between_starts(log)
+    yield versus("replacing a worker", our_seconds, their_seconds, "xdist's restart")
 
-    stack.plain(project, "-n", 1, "--max-worker-restart", 2 * CRASHES, statuses=[1])
-    theirs = from_one_start_to_the_next()
-    stack.harness(project, "--workers", 1, statuses=[1])
-    yield versus("replacing a worker", from_one_start_to_the_next(), theirs, "xdist's restart")
+
+def median_seconds_between_starts(log):
+    starts = [float(line) for line in log.read_text().split()]
+    assert len(starts) == CRASHES + 1
+    return statistics.median(later - earlier for earlier, later in itertools.pairwise(starts))
