@@ -1,25 +1,21 @@
-"""Which files go into a job."""
+"""The project as a job gets it."""
 
-import contextlib
 import functools
 import os
 import re
-import subprocess
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.files import RESULTS_MARKER, bundled, digest, file_digest
-from torchmatrix._base.text import read_text, suggestion
+from torchmatrix._base.files import digest, file_digest
+from torchmatrix._base.locations import bundled
+from torchmatrix._base.text import suggestion
 from torchmatrix._options.load import LoadedConfig
+from torchmatrix._project.ignored_tests import notes_on_ignored_tests
+from torchmatrix._project.listing import Listing
+from torchmatrix._project.pytest_config import find_config, paths_pytest_needs
 
-_MOST_FILES = 200_000
-_MOST_BYTES = 4 * 1024**3
-_NEVER_COPIED = {".git", ".hg", ".nox", ".tox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _PROJECT_SIGNS = (
     "pyproject.toml",
     "setup.py",
@@ -31,125 +27,128 @@ _PROJECT_SIGNS = (
     "test_*.py",
     "*_test.py",
 )
+_NOT_READ_BY_A_BUILD = re.compile(
+    r"""
+    (.*/)?(test_[^/]*|conftest)\.py                # tests
+    | .*/(?!(setup|_?version|__about__)\.py).*\.py  # modules below the top folder
+    | .*\.(md|rst)                                  # documents
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
 class Project:
+    """What is copied into a job. Names are relative to `root`, and start with `../` for what lies above it."""
+
     root: Path
-    files: Sequence[str]
+    files: Sequence[str]  # with the links
     suites: Sequence[str] = ()  # set for the bundled suites
     added: Mapping[str, Path | bytes] = field(default_factory=dict)  # files of ours that go into the copy
+    links: Mapping[str, str] = field(default_factory=dict)  # the files that stay links, with their text
+    folders: Sequence[str] = ()  # with the empty ones
+    folder_in_copy: str = ""  # where `root` lies below the job's `project` folder
+    notes: Sequence[str] = ()  # what the user should know about the copy
 
     @functools.cached_property
     def _digests(self) -> dict[str, str]:
-        paths = {name: self.root / name for name in self.files}
-        try:
-            return {name: os.readlink(path) if path.is_symlink() else file_digest(path) for name, path in paths.items()}
-        except OSError as error:
-            raise UsageError(
-                f"{error.filename} cannot be read: {error.strerror}. Mend that, or `exclude` it."
-            ) from None
+        digests = dict(self.links)
+        for name in self.files:
+            if name in self.links:
+                continue
+            try:
+                digests[name] = file_digest(self.root / name)
+            except OSError as error:
+                raise UsageError(f"`{name}` cannot be read: {error.strerror}. Mend that, or `exclude` it.") from None
+        return digests
 
     @property
     def digest(self) -> str:
+        """A digest of the files. Empty folders are left out, since two checkouts of one commit differ in them."""
         return digest(self._digests)
 
     @property
     def build_digest(self) -> str:
-        """Of what a build reads: not the content of documents, or of Python files below the top folder."""
-        ignored = re.compile(
-            r"(.*/)?(test_[^/]*|conftest)\.py|.*/(?!(setup|_?version|__about__)\.py).*\.py|.*\.(md|rst)"
-        )
-        return digest({name: "" if ignored.fullmatch(name) else value for name, value in self._digests.items()})
+        """A digest of every file's name, and of the content of those that a build may read."""
+        digests = dict(self._digests)
+        for name in digests:
+            if _NOT_READ_BY_A_BUILD.fullmatch(name):
+                digests[name] = ""
+        if self.folder_in_copy:  # a kept build is restored to the same place
+            return digest(digests, self.folder_in_copy)
+        return digest(digests)
+
+
+def looks_like_project(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in _PROJECT_SIGNS)
 
 
 def suite_names() -> list[str]:
     return sorted({path.parent.name for path in bundled("suites").glob("*/test_*.py")})
 
 
-def looks_like_project(folder: Path) -> bool:
-    return any(next(folder.glob(pattern), None) for pattern in _PROJECT_SIGNS)
-
-
 def bundled_suites(names: Sequence[str]) -> Project:
+    """Return the bundled suites, with these selected, or else all."""
+    available = suite_names()
     for name in names:
-        if name not in suite_names():
-            raise UsageError(f"there is no suite `{name}`. {suggestion(name, suite_names())}")
-    root = bundled("suites")
-    return Project(root, sorted(_walk(root, root, [])), sorted(set(names)) or suite_names())
+        if name not in available:
+            raise UsageError(f"there is no suite `{name}`. {suggestion(name, available)}")
+    listing = Listing(bundled("suites"))
+    listing.add_even_if_ignored(listing.root)
+    # An installer may have made each file a link into its own cache.
+    listing.settle_links(listing.root)
+    return replace(_as_project(listing, listing.root), suites=sorted(set(names)) or available)
 
 
 def from_folder(root: Path, config: LoadedConfig) -> Project:
-    listed = _from_git(root)
-    names = set(_walk(root, root, []) if listed is None else listed)
-    for pattern in config.values.include:
+    """Return the project in a folder, together with what plain pytest would read from above it."""
+    listing = Listing(root, config.values.exclude)
+    listing.add_project()
+    pytest_config = find_config(root)
+    outside_paths = paths_pytest_needs(root, pytest_config)
+    for path in outside_paths:
+        listing.add_outside(path)
+
+    for path in _included_paths(root, config.values.include):
+        listing.add_even_if_ignored(path)
+        if not path.is_relative_to(root):
+            outside_paths.append(path)
+
+    top = _top_of_copy(root, outside_paths)
+    listing.settle_links(top)
+    return replace(_as_project(listing, top), notes=notes_on_ignored_tests(listing, pytest_config))
+
+
+def _included_paths(root: Path, patterns: Sequence[str]) -> list[Path]:
+    paths = []
+    for pattern in patterns:
         matches = list(root.glob(pattern))
         if not matches:
             raise UsageError(f"`include` names `{pattern}`, which matches nothing in {root}.")
-        paths = (path for match in matches for path in (match, *match.rglob("*")) if not path.is_dir())
-        names.update(path.relative_to(root).as_posix() for path in paths)
-    excluded = GitIgnoreSpec.from_lines(config.values.exclude)
-    files = sorted(name for name in _copyable(root, names) if not excluded.match_file(name))
-    _check_size(root, files)
-    return Project(root, files)
+        for match in matches:
+            # What is reached through a link within the project is copied to its real place, where the link finds it.
+            paths.append(Path(os.path.normpath(match)))
+            real_folder = match.parent.resolve()
+            if real_folder != match.parent and real_folder.is_relative_to(root):
+                paths.append(Path(os.path.normpath(real_folder / match.name)))
+    return paths
 
 
-def _is_foreign(folder: Path) -> bool:
-    return folder.name in _NEVER_COPIED or any((folder / sign).exists() for sign in ("pyvenv.cfg", RESULTS_MARKER))
+def _top_of_copy(root: Path, outside_paths: Sequence[Path]) -> Path:
+    """Return the folder that becomes the job's `project` folder."""
+    top = Path(os.path.commonpath([root, *outside_paths]))
+    # A package must keep its name.
+    if (top / "__init__.py").is_file():
+        return top.parent
+    return top
 
 
-def _copyable(root: Path, names: Iterable[str]) -> Iterator[str]:
-    @functools.cache
-    def is_left_out(folder: Path) -> bool:
-        return folder != root and (_is_foreign(folder) or folder.is_symlink() or is_left_out(folder.parent))
+def _as_project(listing: Listing, top: Path) -> Project:
+    def names_of(paths: Iterable[Path]) -> list[str]:
+        # Nothing is written through a link: what is behind one is in the copy under its own name.
+        return sorted(listing.name_of(path) for path in paths if listing.links.keys().isdisjoint(path.parents))
 
-    for name in names:
-        path = root / name
-        if path.name != ".git" and not is_left_out(path.parent) and (path.is_symlink() or path.is_file()):
-            yield name
-
-
-def git(root: Path, *arguments: str) -> str | None:
-    with contextlib.suppress(FileNotFoundError):
-        done = subprocess.run(["git", "-C", root, *arguments], capture_output=True, check=False)
-        if done.returncode == 0:
-            return os.fsdecode(done.stdout)
-    return None
-
-
-def _from_git(root: Path) -> list[str] | None:
-    """None outside git, and for a folder that its repository ignores."""
-    listing = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    if not listing:
-        return None
-    names = []
-    for name in filter(None, (entry.rstrip("/") for entry in listing.split("\0"))):
-        if (root / name / ".git").exists():  # a submodule, or a repository within this one
-            names += [f"{name}/{inner}" for inner in _from_git(root / name) or ()]
-        else:
-            names.append(name)
-    return names
-
-
-def _walk(root: Path, folder: Path, rules: list[tuple[Path, GitIgnoreSpec]]) -> Iterator[str]:
-    if (folder / ".gitignore").is_file():
-        rules = [*rules, (folder, GitIgnoreSpec.from_lines(read_text(folder / ".gitignore").splitlines()))]
-    for path in folder.iterdir():
-        is_folder = path.is_dir() and not path.is_symlink()
-        if any(spec.match_file(path.relative_to(base).as_posix() + "/" * is_folder) for base, spec in rules):
-            continue
-        if not is_folder:
-            yield path.relative_to(root).as_posix()
-        elif not _is_foreign(path):
-            yield from _walk(root, path, rules)
-
-
-def _check_size(root: Path, files: Sequence[str]) -> None:
-    sizes: Counter[str] = Counter()
-    for name in files:
-        sizes[name.partition("/")[0]] += (root / name).lstat().st_size
-    if len(files) > _MOST_FILES or sizes.total() > _MOST_BYTES:
-        raise UsageError(
-            f"{root} has {len(files):,} files and {sizes.total() / 1024**3:.1f} GiB, and a job takes up to "
-            f"{_MOST_FILES:,} files and 4 GiB. `{sizes.most_common(1)[0][0]}` is the largest: add it to `exclude`."
-        )
+    files = names_of([*listing.files, *listing.links])
+    links = {name: os.readlink(listing.root / name) for name in names_of(listing.links)}
+    folder_in_copy = "/".join(listing.root.relative_to(top).parts)
+    return Project(listing.root, files, links=links, folders=names_of(listing.folders), folder_in_copy=folder_in_copy)

@@ -1,68 +1,115 @@
-"""Puts together a job's folder: job.json, the agent and the project."""
+"""Puts together a job's folder, on a disk or in a tar archive: job.json, the agent and the project."""
 
 import contextlib
 import io
+import posixpath
 import shutil
+import stat
 import tarfile
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from torchmatrix._base.errors import writing_to
 from torchmatrix._project.files import Project
 from torchmatrix._protocol.job import Job
 from torchmatrix._runtimes.agent_files import agent_files
 
-Files = Mapping[str, Path | bytes]
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+
+
+class Folder:
+    """A folder that is made even if nothing is in it."""
+
+
+# A Path stands for the file's content, even if it is a link.
+Content = Path | bytes | Link | Folder
+Files = Mapping[str, Content]
 
 
 def job_files(job: Job, project: Project) -> Files:
-    return {
-        **agent_files(job),
-        **{f"project/{name}": project.root / name for name in project.files},
-        **{f"project/{name}": content for name, content in project.added.items()},
-    }
+    """Return all that is in a job's folder, by its path there."""
+    contents: dict[str, Content] = {".": Folder()}
+    for name in project.folders:
+        contents[name] = Folder()
+    for name in project.files:
+        contents[name] = project.root / name
+    for name, text in project.links.items():
+        contents[name] = Link(text)
+    contents.update(project.added)
+
+    files: dict[str, Content] = dict(agent_files(job))
+    for name, content in contents.items():
+        files[posixpath.normpath(f"project/{project.folder_in_copy}/{name}")] = content
+    return files
 
 
 def write_folder(folder: Path, files: Files) -> None:
-    (folder / "project").mkdir(parents=True)
     for name, content in files.items():
         target = folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            target.write_bytes(content)
-        else:
-            shutil.copy2(content, target, follow_symlinks=False)
-            if not target.is_symlink():
-                target.chmod(target.stat().st_mode | 0o600)
+        with writing_to(target):
+            _write(target, content)
+
+
+def _write(target: Path, content: Content) -> None:
+    if isinstance(content, Folder):
+        target.mkdir(exist_ok=True)
+    elif isinstance(content, Link):
+        target.symlink_to(content.text)
+    elif isinstance(content, bytes):
+        target.write_bytes(content)
+    else:
+        shutil.copy2(content, target)
+        target.chmod(target.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)  # the checkout may be read-only
 
 
 @contextlib.contextmanager
 def as_tar(files: Files, owner: int) -> Iterator[IO[bytes]]:
-    """Modes are made plain, so that a umask or a read-only checkout changes nothing."""
+    """Yield a tar archive of the files. Their modes are made plain, so that a umask changes nothing."""
+    contents = dict(files)
+    for name in files:
+        for parent in PurePosixPath(name).parents[:-1]:
+            contents.setdefault(str(parent), Folder())
+
     with tempfile.TemporaryFile() as file:
-        with tarfile.open(fileobj=file, mode="w") as archive:
-
-            def add(entry: tarfile.TarInfo, content: IO[bytes] | None = None) -> None:
-                entry.uid = entry.gid = owner
-                entry.uname = entry.gname = ""
-                entry.mode = 0o755 if entry.isdir() or entry.mode & 0o100 else 0o644
-                archive.addfile(entry, content)
-
-            for folder in sorted({str(parent) for name in files for parent in PurePosixPath(name).parents} - {"."}):
-                entry = tarfile.TarInfo(folder)
-                entry.type, entry.mtime = tarfile.DIRTYPE, int(time.time())
-                add(entry)
-            for name, source in files.items():
-                if isinstance(source, bytes):
-                    entry = tarfile.TarInfo(name)
-                    entry.size = len(source)
-                    add(entry, io.BytesIO(source))
-                elif source.is_symlink():
-                    add(archive.gettarinfo(source, name))
-                else:
-                    with source.open("rb") as content:
-                        add(archive.gettarinfo(source, name), content)
-        file.seek(0)
+        with writing_to(Path(tempfile.gettempdir())):
+            with tarfile.open(fileobj=file, mode="w") as archive:
+                for name in sorted(contents):
+                    _add_to_tar(archive, name, contents[name], owner)
+            file.seek(0)  # which writes what is still in the buffer
         yield file
+
+
+def _add_to_tar(archive: tarfile.TarFile, name: str, content: Content, owner: int) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.uid = owner
+    entry.gid = owner
+    entry.mode = 0o644
+    if isinstance(content, Folder):
+        entry.type = tarfile.DIRTYPE
+        entry.mode = 0o755
+        entry.mtime = int(time.time())
+        archive.addfile(entry)
+    elif isinstance(content, Link):
+        entry.type = tarfile.SYMTYPE
+        entry.linkname = content.text
+        archive.addfile(entry)
+    elif isinstance(content, bytes):
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    else:
+        status = content.stat()
+        entry.size = status.st_size
+        # A fraction needs an extended header, and `docker build` does not recognize an archive that starts with one.
+        entry.mtime = int(status.st_mtime)
+        if status.st_mode & stat.S_IXUSR:
+            entry.mode = 0o755
+        with content.open("rb") as source:
+            archive.addfile(entry, source)
