@@ -88,5 +88,6 @@ def _staged_agent(launch: Launch, job: Job) -> Iterator[Path]:
     offline = launch.stack.settings.network is False
     job = replace(job, cache=str(cache_folder("jobs")), uv=uv.find_uv_bin(), offline=offline)
     with ownership.job_folder() as folder:
+        ownership.add_short_tmp(folder)
         staging.write_folder(folder, staging.job_files(job, launch.project))
         yield folder / "agent"

@@ -7,6 +7,7 @@ import atexit
 import contextlib
 import functools
 import os
+import re
 import shutil
 import socket
 import stat
@@ -22,6 +23,7 @@ from torchmatrix._base.files import digest
 from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import is_held
 
+_SHORT_NAME = re.compile(r"t[0-9a-f]{5}")
 _creating_lock = threading.Lock()
 
 
@@ -78,12 +80,36 @@ def job_folder(parent: Path | None = None) -> Iterator[Path]:
     parent = parent or Path(tempfile.gettempdir())
     for old_folder in parent.glob(f"torchmatrix-{owner()}-*"):
         if is_leftover(old_folder.name):
-            remove_tree(old_folder)
+            _remove_job_folder(old_folder)
     folder = Path(tempfile.mkdtemp(prefix=f"{token()}-", dir=parent)).resolve()
     try:
         yield folder
     finally:
-        remove_tree(folder)
+        _remove_job_folder(folder)
+
+
+def add_short_tmp(folder: Path) -> None:
+    """Make a job's `tmp` a link to a private folder beside the job's own, with a short name.
+
+    A socket's path may have about 100 bytes, so a long TMPDIR would fail tests that pass under plain pytest.
+    """
+    while True:
+        short_folder = folder.with_name(f"t{uuid.uuid4().hex[:5]}")
+        with contextlib.suppress(FileExistsError):
+            short_folder.mkdir(mode=0o700)
+            break
+    (folder / "tmp").symlink_to(short_folder)
+
+
+def _remove_job_folder(folder: Path) -> None:
+    link = folder / "tmp"
+    with contextlib.suppress(OSError):  # not every job has such a link
+        short_folder = link.readlink()
+        # Follow only a link of our own making: anyone can write to the temporary folder.
+        is_beside_job = short_folder.parent == folder.resolve().parent
+        if link.lstat().st_uid == os.getuid() and is_beside_job and _SHORT_NAME.fullmatch(short_folder.name):
+            remove_tree(short_folder)
+    remove_tree(folder)
 
 
 def remove_tree(folder: Path) -> None:

@@ -9,6 +9,8 @@ RUN = """
 import os, signal, sys
 from torchmatrix._runtimes import ownership
 with ownership.job_folder() as folder:
+    ownership.add_short_tmp(folder)
+    (folder / 'tmp/file').touch()
     print(folder.name, flush=True)
     if sys.argv[1] == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
@@ -39,3 +41,17 @@ def test_what_a_live_run_uses_is_left_alone(tmp_path):
         assert run("finished")
         assert folder.is_dir()
         assert not ownership.is_leftover(folder.name)
+
+
+def test_a_jobs_tmp_is_short_and_private(tmp_path):
+    with ownership.job_folder(tmp_path / "tmp") as folder:
+        ownership.add_short_tmp(folder)
+        target = (folder / "tmp").readlink()
+        assert (target.parent, len(target.name), target.stat().st_mode & 0o777) == (tmp_path / "tmp", 6, 0o700)
+
+
+def test_a_tmp_link_that_a_test_changed_is_not_followed(tmp_path):
+    (tmp_path / "tmp/mine").mkdir()
+    with ownership.job_folder(tmp_path / "tmp") as folder:
+        (folder / "tmp").symlink_to(tmp_path / "tmp/mine")
+    assert [path.name for path in tmp_path.glob("tmp/*")] == ["mine"]
