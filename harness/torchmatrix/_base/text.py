@@ -1,6 +1,5 @@
 """Reading text as people save it, and wording it for people."""
 
-import codecs
 import difflib
 import json
 import re
@@ -10,25 +9,7 @@ from pathlib import Path
 from torchmatrix._base.errors import UsageError
 
 MIB = 1024**2
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)")
-
-
-def evident_encoding(start: bytes) -> str | None:
-    """The encoding that a byte order mark, or the zero bytes of UTF-16, give away."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    sample = start[:256]
-    if sample.count(0) > len(sample) // 4:
-        return "utf-16-le" if sample[1::2].count(0) > sample[::2].count(0) else "utf-16-be"
-    return None
 
 
 def decode(data: bytes) -> str:

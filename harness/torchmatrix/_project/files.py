@@ -144,9 +144,12 @@ def _top_of_copy(root: Path, outside_paths: Sequence[Path]) -> Path:
 
 
 def _as_project(listing: Listing, top: Path) -> Project:
+    link_prefixes = tuple(f"{listing.name_of(link)}/" for link in listing.links)
+
     def names_of(paths: Iterable[Path]) -> list[str]:
         # Nothing is written through a link: what is behind one is in the copy under its own name.
-        return sorted(listing.name_of(path) for path in paths if listing.links.keys().isdisjoint(path.parents))
+        names = sorted(map(listing.name_of, paths))
+        return [name for name in names if not name.startswith(link_prefixes)]
 
     files = names_of([*listing.files, *listing.links])
     links = {name: os.readlink(listing.root / name) for name in names_of(listing.links)}

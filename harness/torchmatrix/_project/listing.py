@@ -39,18 +39,21 @@ class Listing:
         self.root = root
         self.files: set[Path] = set()
         self.folders: set[Path] = set()
-        self.links: dict[Path, str] = {}  # those that stay links, with their text
+        self.links: set[Path] = set()  # those that stay links
         self.ignored: list[Path] = []
+        self._root_prefix = os.path.join(root, "")
         self._exclude = GitIgnoreSpec.from_lines(exclude)
         self._exclude_has_exceptions = any(pattern.startswith("!") for pattern in exclude)
         self._pending_links: deque[_Link] = deque()
         self._seen_links: set[Path] = set()
-        self._bytes_by_top_name: Counter[str] = Counter()
         self._byte_count = 0
 
     def name_of(self, path: Path) -> str:
         """Return a path relative to the project's root. It starts with `..` if it is outside."""
-        return os.path.relpath(path, self.root)
+        text = str(path)
+        if text.startswith(self._root_prefix):  # the usual case, for which relpath is slow
+            return text.removeprefix(self._root_prefix)
+        return os.path.relpath(text, self.root)
 
     def add_project(self) -> None:
         """Add the project's folder, less what it ignores."""
@@ -73,11 +76,13 @@ class Listing:
             link = self._pending_links.popleft()
             text = os.readlink(link.path)
             if self._is_dangling(link.path) or text == os.devnull or self._works_in_copy(link.path, text, top):
-                self.links[link.path] = text
+                self.links.add(link.path)
             else:
                 self._add_content(link.path, link.reached_through)
 
     def is_excluded(self, path: Path) -> bool:
+        if not self._exclude.patterns:
+            return False
         name = self.name_of(path)
         if not os.path.isdir(path):
             return self._exclude.match_file(name)
@@ -87,12 +92,12 @@ class Listing:
     def _add_folder(self, folder: Path, rules: IgnoreRules, reached_through: tuple[Path, ...]) -> None:
         self.folders.add(folder)
         try:
-            paths = sorted(folder.iterdir())
+            names = sorted(os.listdir(folder))
             rules = rules.within(folder)
         except OSError as error:
             raise self._refusal(folder, f"it cannot be read ({error.strerror})") from None
-        for path in paths:
-            self._add_entry(path, rules, reached_through)
+        for name in names:
+            self._add_entry(folder / name, rules, reached_through)
 
     def _add_entry(self, path: Path, rules: IgnoreRules, reached_through: tuple[Path, ...]) -> None:
         is_link = os.path.islink(path)
@@ -133,9 +138,7 @@ class Listing:
         if not os.access(path, os.R_OK):
             raise self._refusal(path, "it cannot be read")
         self.files.add(path)
-        size = path.stat().st_size
-        self._byte_count += size
-        self._bytes_by_top_name[self._top_name(path)] += size
+        self._byte_count += path.stat().st_size
         if len(self.files) > _MOST_FILES or self._byte_count > _MOST_BYTES:
             raise self._too_large()
 
@@ -174,9 +177,12 @@ class Listing:
         return "/".join(parts[: parts.count("..") + 1])
 
     def _too_large(self) -> UsageError:
-        sizes = self._bytes_by_top_name
-        if len(self.files) > _MOST_FILES:
-            sizes = Counter(map(self._top_name, self.files))
+        sizes: Counter[str] = Counter()
+        for path in self.files:
+            if len(self.files) > _MOST_FILES:
+                sizes[self._top_name(path)] += 1
+            else:
+                sizes[self._top_name(path)] += path.stat().st_size
         return UsageError(
             f"{self.root} is too large to copy: a job takes up to {_MOST_FILES:,} files and 4 GiB. "
             f"`{sizes.most_common(1)[0][0]}` is the largest part so far: add it to `exclude`."
