@@ -53,18 +53,33 @@ def test_apt_asks_the_mirror(docker_desk, private):
     assert any(path.startswith("/apt/debian/dists/") for path in mirror.requests)
 
 
-def test_a_git_pin_is_built_in_the_image_against_its_torch(docker_desk, private):
-    server = private()
-    setup = "open('built.py', 'w').write(f'TORCH = {torch.__version__!r}')\nsetup(name='built', py_modules=['built'])"
-    source = Tree(server.root / "source").file("setup.py", f"import torch\nfrom setuptools import setup\n{setup}").root
+def serve_git_package(server, setup):
+    """Put a package called `built` on the server, and return its commit."""
+    source = Tree(server.root / "source").file("setup.py", f"from setuptools import setup\n{setup}").root
     for command in ("init", "add setup.py", "-c user.name=T -c user.email=t@example.org commit -m a"):
         subprocess.run(["git", *command.split()], cwd=source, check=True, capture_output=True)
     subprocess.run(["git", "update-server-info"], cwd=source, check=True)
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=source, text=True).strip()
     (source / ".git").rename(server.root / "built.git")
+    return commit
+
+
+def test_a_git_pin_is_built_in_the_image_against_its_torch(docker_desk, private):
+    server = private()
+    setup = "open('built.py', 'w').write(f'TORCH = {torch.__version__!r}')\nsetup(name='built', py_modules=['built'])"
+    commit = serve_git_package(server, f"import torch\n{setup}")
     pin = f"name = 'built'\ngit = '{server.url}/built.git'\ncommit = '{commit}'"
     docker_desk.write("torchmatrix.toml", f"[[stack.cpu.source]]\n{pin}")
     docker_desk.write("test_it.py", "import built, torch\ndef test_a(): assert built.TORCH == torch.__version__")
+    finished = docker_desk("run", "cpu")
+    assert finished.status == 0, finished
+
+
+def test_a_git_url_in_a_requirements_file_is_installed_in_the_image(docker_desk, private):
+    server = private()
+    serve_git_package(server, "open('built.py', 'w').close()\nsetup(name='built', version='1', py_modules=['built'])")
+    docker_desk.write("requirements.txt", f"git+{server.url}/built.git")
+    docker_desk.write("test_it.py", "import built, torch\ndef test_a(): pass")
     finished = docker_desk("run", "cpu")
     assert finished.status == 0, finished
 

@@ -81,6 +81,7 @@ def intel_repository(index, folder):
     return f"build-args = {{ INTEL_APT_URL = '{index.url}/intel', INTEL_KEY_URL = '{index.url}/intel/key' }}"
 
 
+@pytest.mark.slow
 @needs_root
 @pytest.mark.parametrize(
     ("stack", "build", "furnish", "nodes", "files"),
@@ -142,6 +143,7 @@ def test_each_vendors_image_builds_and_gets_its_devices(docker_desk, tmp_path, s
     assert (finished.status, finished.column["counts"]) == (0, {"passed": 3}), finished
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("buildkit", ["1", pytest.param("0", marks=pytest.mark.servers)], ids=["buildkit", "classic"])
 def test_no_credential_enters_an_image_or_the_results(docker_desk, engine, tmp_path, buildkit):
     docker_desk.env |= {"DOCKER_BUILDKIT": buildkit, "TORCHMATRIX_CACHE_DIR": str(tmp_path / "cache")}
@@ -163,6 +165,7 @@ def test_no_credential_enters_an_image_or_the_results(docker_desk, engine, tmp_p
     engine.images.remove(image)
 
 
+@pytest.mark.slow
 def test_a_git_pin_is_built_for_the_named_architectures_and_a_failed_build_spares_the_rest(
     online_desk, torch_index, tmp_path
 ):
@@ -200,6 +203,7 @@ def test_a_git_pin_is_built_for_the_named_architectures_and_a_failed_build_spare
     ), finished
 
 
+@pytest.mark.slow
 def test_a_ready_image_with_apt_packages(docker_desk):
     docker_desk.write("test_it.py", PASSING)
     image = docker_desk("run", "cpu").column["facts"]["environment"]

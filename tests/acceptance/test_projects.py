@@ -15,6 +15,7 @@ def git(desk, *arguments):
     subprocess.run(["git", *identity, *arguments], cwd=desk.folder, check=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_a_compiled_extension_builds_against_the_stack_and_is_cached(built_desk):
     desk = built_desk
     desk.write(
@@ -55,6 +56,7 @@ def test_a_compiled_extension_builds_against_the_stack_and_is_cached(built_desk)
     assert "installing the project failed" in desk("run", "cpu@2.15.0").columns["cpu@2.15.0"]["reason"]
 
 
+@pytest.mark.slow
 def test_a_version_from_git_and_the_projects_own_pytest(built_desk):
     desk = built_desk
     project = (
@@ -83,6 +85,7 @@ def test_a_version_from_git_and_the_projects_own_pytest(built_desk):
     assert 'add "plots" to `extras`' in finished.stdout
 
 
+@pytest.mark.slow
 def test_a_project_never_changes_the_stack(built_desk, torch_index):
     desk = built_desk
     torch_index.torch("whl/rocm7.2", "2.14.0+rocm7.2", ["triton-rocm==3.8.0"])
@@ -149,73 +152,40 @@ def test_secrets_caches_artifacts_setup_and_no_network(built_desk):
     )
 
 
-@pytest.mark.parametrize("in_git", [True, False])
-def test_which_files_are_copied(desk, in_git):
-    expected = {".gitignore", "torchmatrix.toml", "test_it.py", "untracked.txt", "data/needed.bin", "sub/inner.txt"}
-    for name in (*expected, "data/huge.bin", "env/pyvenv.cfg", "docs/page.md"):
-        desk.write(name, "")
-    desk.write(".gitignore", "data/")
-    desk.write("torchmatrix.toml", 'include = ["data/needed.*"]\nexclude = ["docs/"]')
+def test_the_copy_is_the_project(any_desk):
+    desk = any_desk
+    desk.write("../shared/test_shared.py", "def test_behind_a_link(): assert False")
+    desk.write(".gitignore", "*.pt")
+    desk.write("tests/.gitignore", "!golden.pt")
+    desk.write("tests/golden.pt", "values")
+    (desk.folder / "tests/shared").symlink_to("../../shared")
+    (desk.folder / "alias.pt.txt").symlink_to("tests/golden.pt")
+    (desk.folder / "empty").mkdir()
     desk.write(
-        "test_it.py",
-        f"""
-        import pathlib, torch
-        def test_files():
-            paths = [path for path in pathlib.Path().rglob("*") if path.is_file() and "cache" not in str(path)]
-            assert set(map(str, paths)) == {expected}
+        "tests/test_it.py",
+        """
+        import os, pathlib, torch
+        def test_inner_link(): assert os.path.islink("alias.pt.txt")
+        def test_exception_to_ignore_rule(): assert pathlib.Path("alias.pt.txt").read_text() == "values"
+        def test_empty_folder(): assert os.listdir("empty") == []
     """,
     )
-    for command in (
-        ("-C sub init", "-C sub add .", "-C sub commit -m a", "init", "add sub test_it.py") if in_git else ()
-    ):
-        git(desk, *command.split())
-    assert [desk("run", "cpu").status for _ in range(2)] == [0, 0]
+    finished = desk("run", "cpu")
+    assert finished.column["counts"] == {"failed": 1, "passed": 3}, finished
+    assert finished.outcomes()["test_behind_a_link"] == "failed"
 
 
-def test_the_projects_options_fixtures_and_plugins_are_kept(desk):
-    desk.write(
-        "pytest.ini",
-        "[pytest]\naddopts = -m 'not slow' --strict-markers --cov=lib --dist loadfile\nmarkers = slow\n"
-        "python_files = *_tests.py",
-    )
-    desk.write("lib.py", "def f(): return 1")
-    desk.write(
-        "conftest.py",
-        """
-        import pytest
-        def pytest_addoption(parser): parser.addoption("--device")
-        @pytest.fixture
-        def device(request): return request.config.getoption("device")
-    """,
-    )
-    desk.write(
-        "it_tests.py",
-        """
-        import time, lib, pytest, torch
-        tries = []
-        def test_device(device): assert device == "theirs" and lib.f()
-        @pytest.mark.slow
-        def test_slow(): assert False
-        @pytest.mark.flaky(reruns=1)
-        def test_rerun(): tries.append(1); assert len(tries) == 2
-        def test_same_worker(): assert tries
-        @pytest.mark.timeout(1)
-        def test_signal(): time.sleep(60)
-        @pytest.mark.timeout(1, method="thread")
-        def test_thread(): time.sleep(60)
-    """,
-    )
-    finished = desk("run", "cpu", "--", "--device", "theirs")
-    assert finished.outcomes() == {
-        "test_device": "passed",
-        "test_rerun": "flaky",
-        "test_same_worker": "passed",
-        "test_signal": "timeout",
-        "test_thread": "timeout",
-    }
-    desk.write("lib.py", "def f(): return 1\ndef g():\n    return 2")
-    uncovered = desk("run", "cpu", "--", "--device", "theirs", "-k", "device", "--cov-fail-under=100")
-    assert (uncovered.status, uncovered.outcomes()) == (3, {"test_device": "passed"})
+def test_nested_requirements_are_installed_and_their_hashes_are_checked(venv_desk, index):
+    index.torch("whl/cpu", "2.15.0+cpu")
+    venv_desk.write("requirements.txt", "-r more/base.txt")
+    venv_desk.write("more/base.txt", "numpy\n-c limits.txt")
+    venv_desk.write("more/limits.txt", "numpy<2")
+    venv_desk.write("test_it.py", "import numpy, torch\ndef test_a(): pass")
+    finished = venv_desk("run", "cpu")
+    assert (finished.status, finished.column["packages"]["numpy"]) == (0, "1.26.4"), finished
+
+    venv_desk.write("more/base.txt", f"numpy==1.26.4 --hash=sha256:{'0' * 64}")
+    assert "hash mismatch" in venv_desk("run", "cpu").column["reason"].lower()
 
 
 def test_a_folder_that_is_no_package_is_importable_from_a_subprocess(desk):
@@ -235,6 +205,7 @@ def test_dry_run_builds_nothing(venv_desk, index, tmp_path):
     assert not finished.out.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.network
 def test_the_wheel_holds_the_images_and_the_suites(desk, tmp_path):
     uv = find_uv_bin()

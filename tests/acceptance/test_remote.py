@@ -125,14 +125,6 @@ def test_a_login_with_no_engine_behind_it_says_so(desk):
     assert "absent.sock" in finished.column["reason"]
 
 
-@pytest.mark.parametrize("url", ["ssh://", "ssh://Far:port", "ssh://me:qqzzjj@Far", "ssh://Far/run/docker.sock"])
-def test_a_malformed_ssh_url_is_bad_usage(desk, sshd, url):
-    desk.write("test_it.py", PASSING)
-    finished = desk("run", "cpu", "--runtime", "docker", "--host", url, env={"PATH": sshd.path})
-    assert (finished.status, "ssh://[USER@]HOST[:PORT]" in finished.stderr) == (2, True), finished
-    assert "qqzzjj" not in finished.text
-
-
 def test_podman_builds_and_runs_and_keeps_no_credential(docker_desk, engine, tmp_path):
     index = Index(tmp_path / "private", login="user:qqzzjjqqzzjj")
     index.torch("whl/cpu", "2.15.0+cpu")

@@ -51,11 +51,11 @@ class Index:
         path = self.root / folder / name / file_name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-        files = sorted(file for file in path.parent.iterdir() if file.name != "index.html")
-        links = (
-            f'<a href="{f.name.replace("+", "%2B")}#sha256={hashlib.sha256(f.read_bytes()).hexdigest()}">{f.name}</a>'
-            for f in files
-        )
+        links = []
+        for file in sorted(path.parent.iterdir()):
+            if file.name != "index.html":
+                sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
+                links.append(f'<a href="{file.name.replace("+", "%2B")}#sha256={sha256}">{file.name}</a>')
         path.with_name("index.html").write_text("\n".join(links))
         return path
 
@@ -80,16 +80,10 @@ class Index:
         return self._publish(folder, name, f"{name}-{version}.tar.gz", buffer.getvalue())
 
     def with_tools(self):
-        """A stand-in for PyPI: pytest and its needs, repacked from this environment, so no network is needed."""
+        """Add pytest and what it needs, repacked from this environment, so that no network is needed."""
         for name in ("pytest", "pytest-xdist", "execnet", "pluggy", "iniconfig", "packaging", "pygments"):
-            found = metadata.distribution(name)
-            own = [file for file in found.files if file.parts[0] != ".." and file.suffix != ".pyc"]
-            files = {
-                str(file): file.read_binary()
-                for file in own
-                if "dist-info" not in str(file) or file.name == "entry_points.txt"
-            }
-            self.wheel("simple", name, found.version, found.requires or (), files)
+            distribution = metadata.distribution(name)
+            self.wheel("simple", name, distribution.version, distribution.requires or (), _files_of(distribution))
         for name, version in (("numpy", "1.26.4"), ("numpy", "2.4.6"), ("setuptools", "80.0.0")):
             self.wheel("simple", name, version)
         return self
@@ -97,6 +91,16 @@ class Index:
     @property
     def variables(self):
         return {"TORCHMATRIX_INDEX_URL": f"{self.url}/simple", "TORCHMATRIX_TORCH_INDEX_URL": f"{self.url}/whl"}
+
+
+def _files_of(distribution):
+    """Read an installed package's files, less its scripts, its bytecode and most of its metadata."""
+    files = {}
+    for file in distribution.files:
+        is_metadata = "dist-info" in str(file) and file.name != "entry_points.txt"
+        if file.parts[0] != ".." and file.suffix != ".pyc" and not is_metadata:
+            files[str(file)] = file.read_binary()
+    return files
 
 
 def wheel_bytes(name, version, requires, files):

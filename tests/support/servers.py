@@ -30,17 +30,21 @@ def free_port():
 
 
 def _listens(address):
-    with socket.socket(socket.AF_INET if isinstance(address, tuple) else socket.AF_UNIX) as probe:
-        return probe.connect_ex(address if isinstance(address, tuple) else str(address)) == 0
+    """Tell whether a server answers at a (host, port) pair, or at a socket's path."""
+    family = socket.AF_INET
+    if isinstance(address, Path):
+        family, address = socket.AF_UNIX, str(address)
+    with socket.socket(family) as probe:
+        return probe.connect_ex(address) == 0
 
 
 def _descendants(pid):
-    found = []
+    pids = []
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
             for child in map(int, listing.read_text().split()):
-                found += [child, *_descendants(child)]
-    return found
+                pids += [child, *_descendants(child)]
+    return pids
 
 
 class Servers(contextlib.ExitStack):
@@ -67,7 +71,7 @@ class Servers(contextlib.ExitStack):
         return path
 
     def wrap(self, program, *lines):
-        """Puts a script of this name first on the PATH that it returns."""
+        """Put a script of this name first on the PATH that it returns."""
         self.write(f"bin/{program}", "#!/bin/sh", *lines, mode=0o755)
         return f"{self.folder}/bin{os.pathsep}{os.environ['PATH']}"
 
@@ -162,7 +166,7 @@ class Podman(_Engine):
 
 
 def registry(servers):
-    """Returns the name of a repository in it."""
+    """Start a registry, and return the name of a repository in it."""
     need("docker-registry")
     port = free_port()
     config = servers.write(
@@ -210,7 +214,7 @@ class Sshd:
         return self._log.read_text().count("Accepted publickey")
 
     def cut(self):
-        """Drops every connection, and takes no new one."""
+        """Drop every connection, and take no new one."""
         for pid in [self._process.pid, *_descendants(self._process.pid)]:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
