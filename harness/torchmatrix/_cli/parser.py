@@ -12,8 +12,8 @@ from torchmatrix._options.commands import COMMANDS
 from torchmatrix._options.declaration import Declared, Flag, Form, declared_in
 from torchmatrix._options.model import Options
 
-DESCRIPTION = "Run pytest on pinned PyTorch stacks of every vendor, and merge one report."
-DEBUG_HELP = "Show the traceback of an error."
+_DESCRIPTION = "Run pytest on pinned PyTorch stacks of every vendor, and merge one report."
+_DEBUG_HELP = "Show the traceback of an error."
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,6 @@ class CommandLine:
 class CommandFlag:
     declared: Declared
     flag: Flag
-
-    @property
-    def help(self) -> str:
-        return self.declared.help_with_default
 
 
 class _Parser(argparse.ArgumentParser):
@@ -93,9 +89,9 @@ def _key_after_dashes(command: str) -> str:
 
 
 def _root_parser() -> _Parser:
-    root = _Parser(prog="torchmatrix", description=DESCRIPTION)
+    root = _Parser(prog="torchmatrix", description=_DESCRIPTION)
     root.add_argument("--version", action="version", version=f"torchmatrix {__version__}")
-    root.add_argument("--debug", action="store_true", help=DEBUG_HELP)
+    root.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
     commands = root.add_subparsers(metavar="COMMAND", parser_class=_Parser)
     for command, summary in COMMANDS.items():
         commands.add_parser(command, help=summary)
@@ -106,13 +102,13 @@ def _command_parser(command: str) -> _Parser:
     parser = _Parser(prog=f"torchmatrix {command}", description=COMMANDS[command])
     for entry in flags_of(command):
         _add(parser, entry)
-    parser.add_argument("--debug", action="store_true", default=None, help=DEBUG_HELP)  # `parse` takes it out first
+    parser.add_argument("--debug", action="store_true", default=None, help=_DEBUG_HELP)  # `parse` takes it out first
     return parser
 
 
 def _add(parser: _Parser, entry: CommandFlag) -> None:
     flag, key = entry.flag, entry.declared.key
-    help_text = entry.help.replace("%", "%%")
+    help_text = entry.declared.help_with_default.replace("%", "%%")
     with_value: dict[str, Any] = {"dest": key, "metavar": flag.metavar, "required": flag.required, "help": help_text}
     match flag.form:
         case Form.VALUE:
@@ -130,7 +126,7 @@ def _add(parser: _Parser, entry: CommandFlag) -> None:
         case Form.ARGUMENTS:
             parser.add_argument(key, nargs="*", metavar=flag.metavar, help=help_text)
         case Form.AFTER_DASHES:
-            parser.epilog = entry.help
+            parser.epilog = entry.declared.help_with_default
 
 
 def _split_at_commas(text: str) -> list[str]:

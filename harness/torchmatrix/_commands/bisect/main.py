@@ -100,7 +100,7 @@ def _search_or_resume(workspace: Workspace, script: str | None, ordered: Sequenc
 
 
 def _search(steps: Steps, ordered: Sequence[str], display: Display) -> Finding:
-    targets = _confirm_ends(steps, ordered[0], ordered[-1], display)
+    targets = confirm_ends(steps, ordered[0], ordered[-1], display)
     only = []
     if all("::" in test for test in targets):  # the row of a module that cannot be imported selects no test
         only = list(targets)
@@ -123,7 +123,7 @@ def _search(steps: Steps, ordered: Sequence[str], display: Display) -> Finding:
     return finding.make(ordered[good], ordered[bad], steps.done, untestable, targets)
 
 
-def _confirm_ends(steps: Steps, good: str, bad: str, display: Display) -> dict[str, str]:
+def confirm_ends(steps: Steps, good: str, bad: str, display: Display) -> dict[str, str]:
     """Return the tests that fail at the bad end and pass at the good one, with their messages."""
     at_bad = steps.take(bad)
     if not at_bad.failed:

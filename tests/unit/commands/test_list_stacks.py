@@ -1,0 +1,23 @@
+import json
+
+from torchmatrix._cli.main import main
+
+
+def test_the_stacks_as_json(write_file, capsys):
+    write_file("torchmatrix.toml", "stack.ready = { vendor = 'cuda', image = 'torch:latest' }")
+    assert main(["list", "--json"]) == 0
+    entries = json.loads(capsys.readouterr().out)
+    assert {entry["id"]: (entry["torch"], entry["xformers"], entry["lock"]) for entry in entries} == {
+        "cpu": ("2.15.0", None, "shipped"),
+        "cuda": ("2.15.0", "0.0.35", "shipped"),
+        "rocm": ("2.11.0", "0.0.36", "shipped"),
+        "rocm-wsl": ("2.11.0", "0.0.36", "shipped"),
+        "xpu": ("2.15.0", None, "shipped"),
+        "ready": (None, None, "none"),
+    }
+
+
+def test_a_release_without_a_lock_in_the_table(working_folder, capsys):
+    assert main(["list", "cpu", "--torch", "2.9.1"]) == 0
+    row = capsys.readouterr().out.strip().splitlines()[-1].split()
+    assert (row[0], row[-1]) == ("cpu@2.9.1", "resolved")
