@@ -23,7 +23,6 @@ from torchmatrix._base.text import without_credentials
 from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.docker import compat, ssh
 from torchmatrix._runtimes.docker.address import check_url, is_remote, ssh_command
-from torchmatrix._runtimes.docker.address import machine_name as machine_name
 from torchmatrix._stacks.sources import advice
 from torchmatrix._vendors.machine import SURVEY_SCRIPT, Machine, local_machine, parse_survey, run_survey
 from torchmatrix._vendors.model import EngineAbilities
