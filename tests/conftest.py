@@ -37,7 +37,6 @@ def desk(tmp_path, _home):
         "TORCHMATRIX_DATA_DIR": str(tmp_path / "data"),
         "TORCHMATRIX_SYSROOT": str(Tree(tmp_path / "machine").root),
         "TORCHMATRIX_RUNTIME": "current",
-        "TORCHMATRIX_WORKERS": "2",
         "DOCKER_HOST": f"unix://{tmp_path}/no-engine.sock",
         "PYTHONPATH": str(_home / "site"),
     }
@@ -130,3 +129,11 @@ def built_desk(request):
 @pytest.fixture(params=["current", pytest.param("docker", marks=pytest.mark.engine)])
 def any_desk(request):
     return request.getfixturevalue({"current": "desk", "docker": "docker_desk"}[request.param])
+
+
+@pytest.fixture(params=["1", "2"], ids=["one-process", "two-workers"])
+def either_mode(request, desk):
+    """Makes the desk run projects in one plain process, and then with workers."""
+    if request.param != "1":
+        desk.env["TORCHMATRIX_WORKERS"] = request.param
+    return int(request.param)

@@ -43,6 +43,16 @@ def test_after_sigkill_report_reads_what_is_there(any_desk):
     wait_until(lambda: not any_desk.processes(), 10)
 
 
+def test_a_killed_run_leaves_no_older_report(desk):
+    desk.write("test_it.py", "def test_a(): pass")
+    assert desk("run", "cpu").status == 0
+    process = start_stuck(desk)
+    process.kill()
+    process.communicate()
+    results = desk.folder / "results"
+    assert [*results.rglob("report.*"), *results.rglob("junit.xml")] == []
+
+
 def test_workers_do_not_outlive_a_kill_of_the_agents_whole_group(desk):
     process = start_stuck(desk)
     children = subprocess.check_output(["pgrep", "--parent", str(process.pid)], text=True)
@@ -102,5 +112,6 @@ def test_a_full_disk_is_named_and_is_never_green(desk, small_disk, place):
     out, env = (small_disk / "out", {}) if place == "results" else ("results", {"TMPDIR": str(small_disk)})
     finished = desk("run", "cpu", "--workers", "1", "--out", out, env=env)
     assert finished.status == 3, finished
-    assert "torchmatrix clean" in finished.text
+    assert f"the disk that holds {small_disk}" in finished.text
+    assert "torchmatrix clean" not in finished.text
     assert desk.processes() == []

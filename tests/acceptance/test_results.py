@@ -138,29 +138,18 @@ def test_shards_of_different_runs_do_not_merge(desk, difference):
     assert f"its {difference} differs" in finished.column["reason"]
 
 
-@pytest.mark.parametrize(
-    ("scope", "outcome"),
-    [
-        ("error = 'kernel \\d is'\nvendors = ['cpu']\ntorch = '>=2.15'", "xfailed"),
-        ("error = 'another error'", "failed"),
-        ("error = 'raise ValueError'", "failed"),
-        ("error = 'kernel'\nvendors = ['rocm']", "failed"),
-        ("error = 'kernel'\ntorch = '<2.15'", "failed"),
-        ("error = 'kernel'\narchs = ['sm_90']", "failed"),
-    ],
-)
-def test_a_known_failure_holds_only_in_its_scope(project, scope, outcome):
-    entry = (
-        "[[failure]]\nreason = 'upstream'\nlink = 'https://example.org/1'\ntests = ['*::test_fails[*', '*passes[0]']\n"
-    )
-    project.write("known-failures.toml", entry + scope)
-    finished = project("run", "cpu")
-    assert (finished.outcomes()[FAILING], finished.status) == (outcome, outcome == "failed")
-    assert "kernel 7 is wrong" in finished.cells()[FAILING]["message"]
-    if outcome == "xfailed":
-        assert finished.cells()[FAILING]["link"] == "https://example.org/1"
-        assert finished.outcomes()["test_passes[0]"] == "xpassed"
-        assert "1 known failure passed" in finished.stdout
+@pytest.mark.parametrize("mistake", ["--typo", "--pdb", "--lf", "absent_file.py"])
+def test_a_run_that_is_refused_leaves_the_earlier_results_as_they_were(project, mistake):
+    def content():
+        return {
+            path: path.read_bytes() for path in first.out.rglob("*") if path.is_file() and ".locks" not in path.parts
+        }
+
+    first = project("run", "cpu", "cuda")
+    before = content()
+    refused = project("run", "cpu", "cuda", "--", mistake)
+    assert (refused.status, mistake in refused.stderr) == (2, True), refused
+    assert content() == before
 
 
 def test_github_gets_a_summary_annotations_and_inert_folds(project, tmp_path):

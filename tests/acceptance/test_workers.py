@@ -1,18 +1,27 @@
-"""How workers are started, sized and tied to GPUs."""
+"""Runs with workers: how they are started and tied to GPUs, and that they make no test red."""
 
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from support.index import STAND_IN_TORCH
-from torchmatrix._agent.scheduling import planning, resources
-from torchmatrix._protocol import scrub
 
-GIB = resources.GIB
 # That plugin opens a socket, for which every worker would be kept.
-TWO_WORKERS = ("--workers", "2", "--test-timeout", "30", "--", "-p", "no:rerunfailures")
+WITHOUT_RERUNS = ("--test-timeout", "30", "--", "-p", "no:rerunfailures")
+
+
+@pytest.fixture(autouse=True)
+def _two_workers(desk):
+    desk.env["TORCHMATRIX_WORKERS"] = "2"
+
+
+@pytest.fixture
+def own_torch(desk, tmp_path):
+    """A stand-in torch to which a test can add modules."""
+    torch = shutil.copytree(STAND_IN_TORCH, tmp_path / "site" / "torch")
+    (torch / "_inductor").mkdir()
+    desk.env |= {"PYTHONPATH": str(torch.parent), "TORCHMATRIX_PRELOAD": "true"}
+    return torch
 
 
 def test_workers_and_their_replacements_stay_inside_the_callers_mask(desk, machine, tmp_path):
@@ -25,7 +34,7 @@ def test_workers_and_their_replacements_stay_inside_the_callers_mask(desk, machi
         def test_each(n, device):
             torch.ones(1, device=device)
             open("{tmp_path}/seen", "a").write(os.environ["CUDA_VISIBLE_DEVICES"] + " ")
-            n % 4 == 0 and os.abort()
+            n % 6 == 0 and os.abort()
         @pytest.mark.torchmatrix(gpus=2, memory_gib=8)
         def test_both(): assert os.environ["CUDA_VISIBLE_DEVICES"] == "3,1"
         @pytest.mark.torchmatrix(gpus=3)
@@ -36,18 +45,14 @@ def test_workers_and_their_replacements_stay_inside_the_callers_mask(desk, machi
     )
     finished = desk("run", "cuda", env={"CUDA_VISIBLE_DEVICES": "3,1"})
     assert set((tmp_path / "seen").read_text().split()) == {"3", "1"}
-    assert finished.column["counts"] == {"crashed": 3, "passed": 10, "skipped": 2}
+    assert finished.column["counts"] == {"crashed": 2, "passed": 11, "skipped": 2}
     assert finished.cells()["test_three"]["message"] == "needs 3 GPUs, and this column has 2"
+    assert finished.column["used_device"]["tests"] == 10
 
 
-def test_the_tests_that_used_the_gpu_are_counted(gpu_desk):
-    gpu_desk.write(
-        "test_it.py", "import torch\ndef test_gpu(device): torch.ones(1, device=device)\ndef test_cpu(): torch.ones(1)"
-    )
-    finished = gpu_desk("run", "cuda")
-    assert (finished.status, finished.column["used_device"]) == (0, {"tests": 1, "of": 2})
-    assert "1 of 2" in finished.stdout
-    idle = gpu_desk("run", "cuda", "--", "-k", "test_cpu")
+def test_a_gpu_column_in_which_no_test_used_the_gpu_is_incomplete(gpu_desk):
+    gpu_desk.write("test_it.py", "import torch\ndef test_cpu(): torch.ones(1)")
+    idle = gpu_desk("run", "cuda", "--workers", "1")
     assert (idle.status, idle.column["status"]) == (3, "incomplete")
     assert "no test used the GPU" in idle.column["reason"]
 
@@ -63,10 +68,131 @@ def test_the_probe_refuses_the_wrong_environment(desk, machine, stack, reason):
     assert reason in finished.column["reason"]
 
 
+@pytest.mark.parametrize(("flags", "workers"), [([], 3), (["--workers", "1"], 1), (["--", "-n", "2"], 2)])
+def test_the_projects_own_n_starts_workers_unless_it_is_overridden(desk, flags, workers):
+    del desk.env["TORCHMATRIX_WORKERS"]
+    desk.write("pytest.ini", "[pytest]\naddopts = -n 3")
+    desk.write(
+        "test_it.py", f"import os\ndef test_a(): assert os.getenv('PYTEST_XDIST_WORKER_COUNT', '1') == '{workers}'"
+    )
+    finished = desk("run", "cpu", *flags)
+    assert (finished.status, finished.column["facts"]["workers"]) == (0, workers)
+
+
+@pytest.mark.parametrize(("config", "distinct_ports"), [("", 2), ("env = { MASTER_PORT = '29511' }", 1)])
+def test_each_worker_gets_a_port_unless_the_project_set_one(desk, tmp_path, config, distinct_ports):
+    desk.write("torchmatrix.toml", config)
+    desk.write(
+        "test_it.py",
+        f"""
+        import os, pytest
+        @pytest.mark.parametrize("n", range(2))
+        def test_it(n):
+            with open("{tmp_path}/ports", "a") as file: file.write(os.environ["MASTER_PORT"] + " ")
+    """,
+    )
+    assert desk("run", "cpu").status == 0
+    assert len(set((tmp_path / "ports").read_text().split())) == distinct_ports
+
+
+def test_a_test_that_workers_crowd_out_runs_again_alone_and_is_remembered(gpu_desk, tmp_path):
+    gpu_desk.write(
+        "test_it.py",
+        f"""
+        import errno, os, signal, pytest, torch
+        def crowded(name):
+            torch.ones(1, device="cuda")
+            if "PYTEST_XDIST_WORKER" in os.environ:
+                with open("{tmp_path}/crowded", "a") as file: file.write(name + " ")
+                return True
+        def test_device():
+            if crowded("device"): raise RuntimeError("CUDA out of memory. Tried to allocate 12.00 GiB")
+        def test_host():
+            if crowded("host"): os.kill(os.getpid(), signal.SIGKILL)
+        @pytest.fixture
+        def store():
+            if crowded("port"): raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
+        def test_port(store): pass
+        state = []
+        @pytest.mark.xdist_group("pair")
+        def test_fills(): state.append(1)
+        @pytest.mark.xdist_group("pair")
+        def test_reads():
+            if crowded("group"): raise MemoryError
+            assert state
+        @pytest.mark.torchmatrix(alone=True)
+        def test_marked(): assert not crowded("marked")
+        def test_fits(): pass
+    """,
+    )
+    first = gpu_desk("run", "cuda", "--", "-x")
+    assert (first.status, first.column["counts"]) == (0, {"passed": 7}), first
+    assert first.cells()["test_device"]["note"] == "It ran out of memory beside other workers, so it ran again alone."
+    assert "found its port taken" in first.cells()["test_port"]["note"]
+    assert sorted((tmp_path / "crowded").read_text().split()) == ["device", "group", "host", "port"]
+    (tmp_path / "crowded").unlink()
+    second = gpu_desk("run", "cuda")
+    assert (second.status, (tmp_path / "crowded").exists()) == (0, False)
+    assert "an earlier run" in second.cells()["test_device"]["note"]
+
+
+def test_a_test_that_fails_alone_too_is_red_and_others_get_advice(desk):
+    desk.write("test_it.py", "def test_huge(): raise MemoryError\ndef test_wrong(): assert False")
+    finished = desk("run", "cpu")
+    assert (finished.status, finished.outcomes()) == (1, {"test_huge": "failed", "test_wrong": "failed"})
+    assert "--workers 1" in finished.stdout
+
+
+def test_a_session_hook_whose_port_is_taken_makes_the_run_one_process(desk):
+    desk.write(
+        "conftest.py",
+        """
+        import os, socket
+        def pytest_sessionstart(session):
+            session.config.store = socket.create_server(("127.0.0.1", int(os.environ.get("STORE_PORT", 0))))
+            os.environ["STORE_PORT"] = str(session.config.store.getsockname()[1])
+    """,
+    )
+    desk.write("test_it.py", "def test_a(): pass")
+    finished = desk("run", "cpu")
+    assert (finished.status, finished.column["facts"]["workers"]) == (0, 1), finished
+    assert "found its port taken outside any test" in finished.stdout
+
+
+def test_a_workers_own_error_is_the_message(desk):
+    desk.write("conftest.py", "import os\nif 'PYTEST_XDIST_WORKER' in os.environ: raise KeyError('only here')")
+    desk.write("test_it.py", "def test_a(): pass")
+    finished = desk("run", "cpu")
+    assert finished.status == 3
+    assert all(words in finished.column["reason"].splitlines()[0] for words in ("only here", "--workers 1"))
+
+
+def test_an_idle_worker_takes_tests_that_wait_behind_a_slow_one(desk, tmp_path):
+    desk.write(
+        "test_it.py",
+        f"""
+        import pathlib, time, pytest
+        @pytest.mark.parametrize("n", range(160))
+        def test_it(n):
+            pathlib.Path("{tmp_path}", f"ran-{{n}}").touch()
+            while n == 0 and len(list(pathlib.Path("{tmp_path}").glob("ran-*"))) < 159: time.sleep(0.05)
+    """,
+    )
+    finished = desk("run", "cpu", "--test-timeout", "30")
+    assert (finished.status, finished.column["counts"]) == (0, {"passed": 160})
+
+
+def test_rerunfailures_gets_to_repeat_a_test_that_crashed(desk, tmp_path):
+    once = f"os.path.exists('{tmp_path}/tried') or (open('{tmp_path}/tried', 'w'), os.abort())"
+    desk.write("test_it.py", f"import os\ndef test_once(): {once}\ndef test_always(): os.abort()")
+    finished = desk("run", "cpu", "--", "--reruns", "1")
+    assert finished.outcomes() == {"test_once": "flaky", "test_always": "crashed"}
+    assert finished.column["status"] == "failed"
+
+
 @pytest.mark.parametrize(
     ("conftest", "test", "preloaded"),
     [
-        ("", "import torch\ndef test_a(): assert torch.SETTING_AT_IMPORT is None", True),
         ("import os; os.environ['UNRELATED'] = '1'", "import torch\ndef test_a(): pass", True),
         (
             "import os; os.environ['STAND_IN_SETTING'] = 'on'",
@@ -75,44 +201,49 @@ def test_the_probe_refuses_the_wrong_environment(desk, machine, stack, reason):
         ),
         ("", "import sys\ndef test_a(): assert 'torch' not in sys.modules", False),
     ],
-    ids=["plain", "unrelated-variable", "variable-before-import", "lazy-import"],
+    ids=["unrelated-variable", "variable-before-import", "lazy-import"],
 )
-def test_preloading_steps_aside_where_it_would_change_something(desk, conftest, test, preloaded):
+def test_preloading_steps_aside_where_it_sees_that_it_would_change_something(desk, conftest, test, preloaded):
     desk.write("conftest.py", conftest)
     desk.write("test_it.py", test)
-    finished = desk("run", "cpu")
+    finished = desk("run", "cpu", env={"TORCHMATRIX_PRELOAD": "true"})
     assert (finished.status, finished.outcomes()) == (0, {"test_a": "passed"})
     assert ("Each worker imports torch itself" not in (finished.out / "columns/cpu/run.log").read_text()) == preloaded
 
 
-@pytest.mark.parametrize(("use", "submodules"), [("torch.compile", 3), ("torch.ones", 0)])
-def test_the_compiler_is_preloaded_only_for_a_project_that_mentions_it(desk, tmp_path, use, submodules):
-    torch = shutil.copytree(STAND_IN_TORCH, tmp_path / "site" / "torch")
-    (torch / "_inductor").mkdir()
-    for module in ("_dynamo.py", "_inductor/compile_fx.py"):
-        (torch / module).touch()
-    desk.write("library/model.py", f"# {use}")
-    count = "sum(name.startswith('torch._') for name in sys.modules)"
-    desk.write("test_it.py", f"import sys, torch\ndef test_a(): assert {count} == {submodules}")
-    assert desk("run", "cpu", env={"PYTHONPATH": str(torch.parent)}).outcomes() == {"test_a": "passed"}
-
-
-def test_the_compiler_is_hashed_once_for_all_workers_on_a_gpu(gpu_desk, tmp_path):
-    torch = shutil.copytree(STAND_IN_TORCH, tmp_path / "site" / "torch")
-    (torch / "_inductor").mkdir()
-    (torch / "_dynamo.py").touch()
-    (torch / "_inductor/compile_fx.py").write_text("from . import codecache")
-    (torch / "_inductor/codecache.py").write_text("import functools, os\ntorch_key = functools.cache(os.getpid)")
+def test_the_compiler_is_preloaded_and_hashed_once_for_all_workers_on_a_gpu(gpu_desk, own_torch):
+    (own_torch / "_dynamo.py").touch()
+    (own_torch / "_inductor/compile_fx.py").write_text("from . import codecache")
+    (own_torch / "_inductor/codecache.py").write_text("import functools, os\ntorch_key = functools.cache(os.getpid)")
     gpu_desk.write(
         "test_it.py",
         """
-        import os, torch._inductor.codecache
+        import os, torch
         def test_a(device):
             torch.ones(1, device=device)
             assert torch._inductor.codecache.torch_key() != os.getpid()
     """,
     )
-    assert gpu_desk("run", "cuda", env={"PYTHONPATH": str(torch.parent)}).outcomes() == {"test_a": "passed"}
+    assert gpu_desk("run", "cuda").outcomes() == {"test_a": "passed"}
+
+
+def test_a_missing_torch_internal_switches_its_speed_up_off_and_says_so(gpu_desk, own_torch):
+    (own_torch / "_dynamo.py").write_text("from ._inductor import codecache")
+    (own_torch / "_inductor/codecache.py").touch()
+    gpu_desk.write(
+        "test_it.py",
+        """
+        import warnings, torch  # torch.compile
+        class SpeedUpOffWarning(UserWarning): pass
+        def test_a(device):
+            torch.ones(1, device=device)
+            warnings.warn(SpeedUpOffWarning("Batches are off."))
+    """,
+    )
+    finished = gpu_desk("run", "cuda")
+    assert finished.status == 0
+    for words in ("The compiler is not preloaded", "Each worker hashes the compiler itself", "Batches are off."):
+        assert words in finished.stdout
 
 
 def test_pytest_does_not_turn_on_torchs_compile_trace(desk):
@@ -127,7 +258,7 @@ def test_pytest_does_not_turn_on_torchs_compile_trace(desk):
             assert trace.handlers == [own] and caplog.handler in other.handlers
     """,
     )
-    assert desk("run", "cpu").outcomes() == {"test_a": "passed"}
+    assert desk("run", "cpu", "--workers", "1").outcomes() == {"test_a": "passed"}
 
 
 def test_a_finished_worker_leaves_while_others_work_and_the_session_waits_for_each(desk, tmp_path):
@@ -152,7 +283,7 @@ def test_a_finished_worker_leaves_while_others_work_and_the_session_waits_for_ea
             while not conftest.LEFT.exists(): time.sleep(0.05)
     """,
     )
-    assert desk("run", "cpu", *TWO_WORKERS).status == 0
+    assert desk("run", "cpu", *WITHOUT_RERUNS).status == 0
     assert (tmp_path / "left").read_text() == "wwc"
 
 
@@ -181,11 +312,18 @@ def test_a_finished_worker_stays_if_the_others_may_depend_on_it(desk, tmp_path, 
             os.kill(int(PID.read_text()), 0)
     """,
     )
-    assert desk("run", "cpu", *TWO_WORKERS).outcomes() == {"test_owner": "passed", "test_user": "passed"}
+    assert desk("run", "cpu", *WITHOUT_RERUNS).outcomes() == {"test_owner": "passed", "test_user": "passed"}
 
 
-@pytest.mark.parametrize("leftover", ["pass", "threading.Thread(target=time.sleep, args=[600]).start()"])
-def test_a_plugin_keeps_its_verdict_its_exit_handler_and_its_unclosed_file(desk, tmp_path, leftover):
+@pytest.mark.slow
+def test_a_worker_that_is_done_may_wait_long_for_the_others(desk):
+    desk.write("torchmatrix.toml", "import-timeout = 5")
+    desk.write("test_it.py", "import time, torch\ndef test_quick(): pass\ndef test_slow(): time.sleep(8)")
+    finished = desk("run", "cpu")
+    assert (finished.status, finished.outcomes()) == (0, {"test_quick": "passed", "test_slow": "passed"})
+
+
+def test_a_plugin_in_the_controller_keeps_its_verdict_its_exit_handler_and_its_unclosed_file(desk, tmp_path):
     desk.write(
         "conftest.py",
         f"""
@@ -195,57 +333,10 @@ def test_a_plugin_keeps_its_verdict_its_exit_handler_and_its_unclosed_file(desk,
                 session.exitstatus, report = 1, open("{tmp_path}/report", "w")
                 threading.kept = report
                 atexit.register(report.write, "written")
-                {leftover}
+                threading.Thread(target=time.sleep, args=[600]).start()
     """,
     )
     desk.write("test_it.py", "import torch\ndef test_a(): pass")
     finished = desk("run", "cpu")
-    assert (finished.status, finished.column["status"]) == (3, "incomplete")
+    assert (finished.status, finished.column["status"]) == (1, "failed")
     assert (tmp_path / "report").read_text() == "written"
-
-
-@pytest.mark.parametrize(
-    ("cores", "memory", "gpus", "workers"),
-    [
-        (16, 128, [], 16),
-        (16, 8, [], 4),
-        (16, 128, [8], 2),
-        (16, 128, [8, 24], 4),
-        (4, 128, [80], 4),
-        (2, 1, [2], 1),
-        (192, 2048, [], 32),
-    ],
-)
-def test_workers_fit_cores_memory_and_gpus(cores, memory, gpus, workers):
-    assert resources.worker_count(cores, memory * GIB, [size * GIB for size in gpus]) == workers
-
-
-def test_rocm_workers_are_bound_through_the_mask_that_is_set():
-    names = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
-    assert resources.bindings(2, 2, names, {"ROCR_VISIBLE_DEVICES": "4,5"}) == [{names[0]: "0"}, {names[0]: "1"}]
-    assert resources.bindings(3, 2, names, {names[1]: "6,7"}) == [{names[1]: "6"}, {names[1]: "7"}, {names[1]: "6"}]
-
-
-@given(st.lists(st.sampled_from(["a", "b", "a #2", "a #3"])))
-def test_ids_become_unique(ids):
-    unique = planning.unique_ids(ids)
-    assert len(set(unique)) == len(ids)
-    assert all(new.startswith(old) for old, new in zip(ids, unique, strict=True))
-
-
-@given(st.dictionaries(st.text(max_size=4), st.floats(0, 100)), st.integers(1, 5), st.randoms())
-def test_shards_partition_the_tests_evenly_in_any_order(durations, count, random):
-    units = [[test] for test in durations]
-    shards = [
-        planning.shard(random.sample(units, len(units)), index, count, durations) for index in range(1, count + 1)
-    ]
-    assert sorted(test for shard in shards for test in shard) == sorted(durations)
-    loads = [sum(durations[test] for test in shard) for shard in shards]
-    assert max(loads) - min(loads) <= max(durations.values(), default=0) + 0.1
-
-
-@given(st.text(st.characters(codec=None)), st.text(), st.integers(100, 300))
-def test_scrubbed_text_is_encodable_and_free_of_secrets(before, after, limit):
-    text = scrub.Scrubber(["hf_s3cr3t"]).text(f"{before}hf_s3cr3t{after}", limit)
-    assert b"s3cr3t" not in text.encode()
-    assert not set(text) & {"\x00", "\x1b", "\r", "\ufffe"}

@@ -10,7 +10,7 @@ import uuid
 import docker
 
 from benchmarks.timing import CORES, PARALLEL_AND_PRELOADED, TORCHMATRIX, timed, versus, write_project
-from torchmatrix._base.files import bundled
+from torchmatrix._base.locations import bundled
 from torchmatrix._options.load import load
 from torchmatrix._runtimes.docker import buildkit
 from torchmatrix._runtimes.docker.engine import Engine

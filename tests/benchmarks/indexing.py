@@ -8,7 +8,7 @@ import sys
 import junitparser
 
 from benchmarks.timing import CORES, Stack, versus
-from torchmatrix._base.files import bundled
+from torchmatrix._base.locations import bundled
 
 CRASH = re.compile(r"Crash: |worker '\w+' crashed")
 

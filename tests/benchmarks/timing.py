@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 
 from torchmatrix._agent.scheduling import resources
-from torchmatrix._base.files import cache_folder
+from torchmatrix._base.locations import cache_folder
 
 TORCHMATRIX = (sys.executable, "-m", "torchmatrix")
 CORES = resources.cores()

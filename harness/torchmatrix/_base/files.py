@@ -10,9 +10,6 @@ from pathlib import Path
 from typing import TextIO
 
 from torchmatrix._base.errors import writing_to
-from torchmatrix._base.locations import bundled as bundled
-from torchmatrix._base.locations import cache_folder as cache_folder
-from torchmatrix._base.locations import saved_stacks_folder as saved_stacks_folder
 
 # Present in every folder that holds our reports. Such a folder is never copied into a job.
 RESULTS_MARKER = ".torchmatrix-results"

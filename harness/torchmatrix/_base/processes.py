@@ -193,9 +193,6 @@ def acquire_lock(path: Path, on_wait: Callable[[], None] | None = None) -> Itera
         lock.release()
 
 
-holding = acquire_lock
-
-
 def _try_to_acquire(lock: filelock.BaseFileLock) -> bool:
     try:
         lock.acquire(timeout=_TICK_SECONDS)

@@ -19,7 +19,9 @@ def _find(name: str) -> Callable[[Workspace], int]:
         case "run":
             return _run
         case "report":
-            return _report
+            from torchmatrix._commands.report import report
+
+            return report
         case "repro":
             from torchmatrix._commands.repro.main import repro
 
@@ -72,10 +74,3 @@ def _run(workspace: Workspace) -> int:
     from torchmatrix._run.main import run
 
     return run(workspace).status
-
-
-def _report(workspace: Workspace) -> int:
-    from torchmatrix._run.main import report
-
-    options = workspace.options
-    return report(options.results, workspace.config.path("out"), options.expect, options.baseline)

@@ -9,9 +9,9 @@ from torchmatrix._protocol.outcome import RED
 from torchmatrix._report import terminal, words
 from torchmatrix._results.model import Column
 from torchmatrix._run import environment
-from torchmatrix._run import main as runner
+from torchmatrix._run.execute import execute
 from torchmatrix._run.plan import ColumnPlan, plan_columns
-from torchmatrix._run.progress import Commentary, Display
+from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
 
 
@@ -39,8 +39,8 @@ def _build_stack(plan: ColumnPlan, workspace: Workspace, display: Display) -> li
         raise UsageError(f"--push needs a container engine, and the runtime is {plan.runtime.name}.")
     if plan.unreachable:
         raise BuildError(plan.unreachable)
-    progress = Commentary(display, plan.reference)
-    recipe = environment.contents(plan, workspace, progress).recipe
+    progress = ConsoleProgress(display, plan.reference)
+    recipe = environment.resolve(plan, workspace, progress).recipe
     built = plan.runtime.build(recipe, progress)
     display.finished(plan.reference)
     steps_done = [f"built {built}"]
@@ -59,7 +59,7 @@ def _run_environment_suite(plan: ColumnPlan, workspace: Workspace, display: Disp
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as out:
         checks = workspace.with_flags(stacks=[plan.reference], releases=[], suite=["environment"], out=out)
         on_same_host = [other for other in plan_columns(checks) if other.host == plan.host]
-        summary = runner.execute(checks, on_same_host, display)
+        summary = execute(checks, on_same_host, display)
     interrupts.check()
     return summary.columns[plan.stack.name][0]
 

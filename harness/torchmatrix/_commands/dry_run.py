@@ -9,9 +9,9 @@ from torchmatrix._base.text import plural
 from torchmatrix._project.layer import Layer
 from torchmatrix._report import terminal
 from torchmatrix._run import environment, jobs
-from torchmatrix._run.environment import Contents
+from torchmatrix._run.environment import ResolvedEnvironment
 from torchmatrix._run.plan import ColumnPlan, plan_columns
-from torchmatrix._run.progress import Commentary, Display
+from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.docker import context
 
@@ -49,9 +49,9 @@ def _describe_column(plan: ColumnPlan, workspace: Workspace) -> Iterator[_Line]:
     else:
         yield _Line("runtime", plan.runtime.name)
     yield _Line("device", _describe_device(plan))
-    contents = environment.contents(plan, workspace, Commentary(Display(), plan.id), may_build=False)
-    yield from _describe_environment(plan, workspace, contents)
-    job = jobs.make(plan, workspace, contents, {})
+    resolved = environment.resolve(plan, workspace, ConsoleProgress(Display(), plan.id), may_build=False)
+    yield from _describe_environment(plan, workspace, resolved)
+    job = jobs.make(plan, workspace, resolved)
     if job.build_key:
         yield _Line("project", "installed in editable mode, against the stack's torch")
     yield _Line("setup", " && ".join(plan.options.setup))
@@ -67,13 +67,13 @@ def _describe_device(plan: ColumnPlan) -> str:
     return gpu_names or plan.stack.vendor.device
 
 
-def _describe_environment(plan: ColumnPlan, workspace: Workspace, contents: Contents) -> Iterator[_Line]:
-    recipe = contents.recipe
+def _describe_environment(plan: ColumnPlan, workspace: Workspace, resolved: ResolvedEnvironment) -> Iterator[_Line]:
+    recipe = resolved.recipe
     if recipe.chosen:
         lock = recipe.chosen.lock
         wheels = f"torch {lock.versions['torch']} and {len(lock.pins) - 1} more"
         yield _Line("lock", f"{recipe.chosen.origin}: {wheels}, on Python {recipe.python}")
-    if contents.target and (plan.stack.image or contents.needs.is_dynamic):
+    if resolved.target and (plan.stack.image or resolved.requirements.is_dynamic):
         yield _Line("install", "known only once the stack is built, since it must be asked from inside")
     elif plan.runtime.name in ("docker", "slurm"):
         last_image = context.plans(recipe, workspace.sources)[-1]

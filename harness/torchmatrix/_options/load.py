@@ -14,8 +14,6 @@ from torchmatrix._options.declaration import declared_in, key_of
 from torchmatrix._options.model import Config, Options, StackKeys, StackTable, merged
 from torchmatrix._options.toml import read_toml, validate
 
-__all__ = ["LoadedConfig", "load", "read_flags", "read_toml", "validate"]
-
 
 @dataclass(frozen=True)
 class LoadedConfig:

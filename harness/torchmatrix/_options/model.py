@@ -537,9 +537,6 @@ class Options(Config):
     ] = []
 
 
-Settings = Options
-
-
 def agent_options(options: Options) -> dict[str, Any]:
     """Return the options that reach the agent, as JSON values by field name."""
     names = {declared.name for declared in declared_in(Options) if declared.option.agent}

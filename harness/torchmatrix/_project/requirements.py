@@ -12,8 +12,8 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import suggestion
-from torchmatrix._options.load import read_toml
-from torchmatrix._options.model import Settings
+from torchmatrix._options.model import Options
+from torchmatrix._options.toml import read_toml
 from torchmatrix._project.markers import applicable, only_in_extra
 from torchmatrix._project.requirement_lines import gather
 from torchmatrix._stacks.resolve import Target
@@ -52,7 +52,7 @@ class ProjectRequirements:
         """Fill in the name, requirements and extras that the build backend reported."""
         return replace(self, **metadata, is_dynamic=False)
 
-    def wanted(self, settings: Settings, target: Target) -> list[str]:
+    def wanted(self, settings: Options, target: Target) -> list[str]:
         """List all that a test run requires, as lines of a requirements file."""
         lines = [*settings.deps]
         for path in self.files:
@@ -115,9 +115,6 @@ class ProjectRequirements:
             else:
                 texts.add(str(requirement))
         return sorted(texts)
-
-
-Needs = ProjectRequirements
 
 
 def _chosen(named: Sequence[str] | None, available: Iterable[str], kind: str) -> list[str]:

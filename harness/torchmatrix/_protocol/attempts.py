@@ -57,3 +57,10 @@ class Result(NamedTuple):
     note: str = ""  # why a known failure fails, or how the test came to run
     link: str = ""
     used_device: bool = False
+
+
+def collector_row(node_id: str) -> str:
+    """Return the row of a module or folder that could not be collected. The top folder has no name of its own."""
+    if node_id in ("", "."):
+        return COLLECTION_ROW
+    return node_id

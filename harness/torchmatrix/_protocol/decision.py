@@ -8,7 +8,6 @@ from dataclasses import replace
 from .attempts import USED_DEVICE, Attempt, Failure, Result
 from .known import KnownFailure
 from .outcome import GREEN, RED, Outcome
-from .text import capped
 
 
 def decide(attempts: Sequence[Attempt], known_failures: Sequence[KnownFailure] = ()) -> Result:
@@ -71,7 +70,7 @@ def _as_result(attempt: Attempt, other_attempts: Sequence[Attempt] = ()) -> Resu
         attempt.outcome,
         duration=attempt.duration,
         message=message,
-        details=capped("\n\n".join(paragraphs)),
+        details="\n\n".join(paragraphs),
         output=attempt.output,
         frame=frame,
         script=attempt.script,

@@ -6,10 +6,12 @@ import signal
 
 
 def describe_exit(status: int) -> str:
+    """Return the end of a sentence about the process. A negative status is a signal, as in `subprocess`."""
     if status >= 0:
         return f"exited with status {status}"
+    if -status == signal.SIGKILL:
+        return "was killed by SIGKILL, most often for lack of memory"
     try:
-        name = signal.Signals(-status).name
+        return f"was killed by {signal.Signals(-status).name}"
     except ValueError:
-        name = f"signal {-status}"
-    return f"was killed by {name}" + (", most often for lack of memory" if name == "SIGKILL" else "")
+        return f"was killed by signal {-status}"

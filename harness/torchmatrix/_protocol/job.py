@@ -1,84 +1,64 @@
-"""What the host asks of the agent, and what the supervisor asks of one pytest session."""
+"""What the host asks of the agent."""
 
 from __future__ import annotations
 
-import json
-import re
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
 
-RED = frozenset({"failed", "error", "crashed", "timeout"})
-TRITON_PROVIDER = re.compile(r"(pytorch-)?triton(-rocm|-xpu|-windows|-nightly)?")
-WORKER_ROW = "(worker outside any test)"
-
-_Self = TypeVar("_Self", bound="_Stored")
+from .known import KnownFailure
 
 
-@dataclass
-class _Stored:
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self)), encoding="utf-8")
-
-    @classmethod
-    def load(cls: type[_Self], path: Path) -> _Self:
-        return cls(**json.loads(path.read_text(encoding="utf-8")))
+class Purpose(str, Enum):
+    TEST = "test"
+    DESCRIBE = "describe"  # report the installed packages, and the project's requirements
+    SHELL = "shell"
 
 
-@dataclass
-class Job(_Stored):
+@dataclass(frozen=True)
+class Shard:
+    index: int = 1  # from 1
+    count: int = 1
+    durations: dict[str, float] = field(default_factory=dict)  # the same for every shard, or they would not agree
+
+
+@dataclass(frozen=True)
+class Job:
     """The content of `job.json`. It names secrets and never holds them."""
 
-    task: str = "test"  # or "describe": report the installed packages and the project's requirements; or "shell"
+    purpose: Purpose = Purpose.TEST
+    options: dict[str, Any] = field(default_factory=dict)  # those that the option model marks as reaching the agent
+
+    # The stack, and what the probe must find in it.
     vendor: str = "cpu"
     device: str = "cpu"
-    backend: str = ""  # the torch flavour to insist on
+    backend: str = ""  # the flavour of torch to insist on
     release: str = ""  # the torch release to insist on
     wheels: dict[str, str] = field(default_factory=dict)
-    mask_variables: list[str] = field(default_factory=list)
-    library_path: list[str] = field(default_factory=list)  # relative to site-packages
-    env: dict[str, str] = field(default_factory=dict)
-    secrets: list[str] = field(default_factory=list)
-    cache: str = ""
+    triton_pattern: str = ""  # matches the name of each package that provides triton
+    mask_variables: tuple[str, ...] = ()
+    host_archs: tuple[str, ...] = ()  # the GPUs' architectures as the host saw them, for where torch names none
+    library_path: tuple[str, ...] = ()  # relative to site-packages
     cache_key: str = ""  # empty where no lock vouches for the environment
-    caches: dict[str, str] = field(default_factory=dict)
-    cold: bool = False
-    offline: bool = False
-    preload: bool = True
+
+    # Where the runtime has put things.
+    cache: str = ""
+    temp_folder: str = "tmp"  # relative to the job's folder. It is this job's alone
     uv: str = ""
+    offline: bool = False
+
+    # The project.
+    project_folder: str = ""  # its place in the copy, which also holds what a monorepo keeps above it
+    build_backend: tuple[str, ...] = ()  # to ask for its requirements: the backend's name, then its search path
     build_key: str = ""  # set when the project is to be installed
     build_env: dict[str, str] = field(default_factory=dict)
-    source_folders: list[str] = field(default_factory=list)
-    setup: list[str] = field(default_factory=list)
-    artifacts: list[str] = field(default_factory=list)
-    command: list[str] = field(default_factory=list)
-    pytest_args: list[str] = field(default_factory=list)
-    workers: int = 0
-    test_timeout: float = 600.0
-    import_timeout: float = 600.0
-    retries: int = 0
-    hash_seed: int = 0
-    shard: list[int] = field(default_factory=lambda: [1, 1])
-    shard_durations: dict[str, float] = field(default_factory=dict)
-    durations: dict[str, float] = field(default_factory=dict)
-    only: list[str] = field(default_factory=list)  # run just these of the collected tests
+    source_folders: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
 
-
-@dataclass
-class Round(_Stored):
-    """One pytest session. A job takes several when imports crash, tests run alone, or failures are retried."""
-
-    bindings: list[dict[str, str]]  # one worker each: the variables that tie it to its GPU
-    select: list[str] | None = None  # None: make the plan
-    one_test_each: bool = False
-    quarantined: list[str] = field(default_factory=list)
-    check_device: bool = False
-    gpus: int = 0
-    memory: int = 0
-
-
-Record = dict[str, Any]
-
-
-class JobError(Exception):
-    """The job cannot go on. The message becomes the column's reason."""
+    # What to run.
+    command: tuple[str, ...] = ()  # of a shell
+    pytest_args: tuple[str, ...] = ()
+    known_failures: tuple[KnownFailure, ...] = ()
+    shard: Shard = field(default_factory=Shard)
+    durations: dict[str, float] = field(default_factory=dict)  # of the last run, so that slow tests start first
+    run_alone: tuple[str, ...] = ()  # tests that earlier runs could not fit beside other workers

@@ -13,7 +13,6 @@ from torchmatrix._base.text import plural
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 
-OUTCOMES = tuple(Outcome)
 # A column's id is also the name of its folder.
 COLUMN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,99}")
 MISSING = Result(Outcome.MISSING, message="This test was planned, and has no result.")

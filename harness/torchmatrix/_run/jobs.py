@@ -2,98 +2,123 @@
 
 import os
 import re
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
-from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import digest
-from torchmatrix._options.values import as_worker_count
+from torchmatrix._options.model import agent_options
 from torchmatrix._project.version import version_variables
 from torchmatrix._protocol.job import Job
-from torchmatrix._run.environment import Contents
+from torchmatrix._protocol.known import KnownFailure
+from torchmatrix._run import pytest_args
+from torchmatrix._run.environment import ResolvedEnvironment
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
-from torchmatrix._stacks.model import Stack
+from torchmatrix._runtimes.interface import Launch
+from torchmatrix._vendors import CPU, triton_pattern
 
 
-def check_pytest_args(workspace: Workspace) -> None:
-    for argument in workspace.options.typed_pytest_args:
-        if re.fullmatch(r"-n(\d*|auto|logical)|--numprocesses(=.*)?", argument):
-            raise UsageError(
-                f"`{argument}` is not for pytest here, since torchmatrix starts the workers. Use --workers N."
-            )
+def secrets(plan: ColumnPlan) -> dict[str, str]:
+    """Return the host variables that the tests may see. They travel beside the job, never in it."""
+    return {name: os.environ[name] for name in plan.options.pass_env if name in os.environ}
 
 
-def pytest_args(stack: Stack, workspace: Workspace) -> list[str]:
-    project = workspace.project
-    found = ["-o", f"testpaths={' '.join(project.suites)}"] if project.suites else []
-    for argument in (*stack.settings.pytest_args, *workspace.options.typed_pytest_args):
-        # The tests run in a copy, so a path into the original becomes a relative one.
-        relative = argument.removeprefix(f"{project.root}/")
-        found.append(relative.removeprefix("suites/") if project.suites else relative)
-    return found
+def launch_for(plan: ColumnPlan, workspace: Workspace, built: str) -> Launch:
+    return Launch(plan.stack, built, workspace.project, plan.devices, secrets(plan))
 
 
-def secrets(stack: Stack) -> dict[str, str]:
-    return {name: os.environ[name] for name in stack.settings.pass_env if name in os.environ}
-
-
-def _env(plan: ColumnPlan, workspace: Workspace, contents: Contents) -> dict[str, str]:
+def make(plan: ColumnPlan, workspace: Workspace, environment: ResolvedEnvironment) -> Job:
     stack = plan.stack
-    words = {"device": stack.vendor.device, "vendor": stack.vendor.name, "stack": plan.reference}
-    env = {
-        name: re.sub(r"\{(device|vendor|stack)\}", lambda match: words[match[1]], value)
-        for name, value in stack.settings.env.items()
-    }
-    # For the bundled suites: whether a lack of xformers is a failure, and if not, why.
-    why_absent = stack.no_xformers if contents.recipe.chosen else "xformers is not installed in this environment"
-    return {
-        "TORCHMATRIX_STACK": plan.reference,
-        "TORCHMATRIX_FULL": "1" * plan.options.full,
-        "TORCHMATRIX_NO_XFORMERS": why_absent,
-        **env,
-    }
-
-
-def make(plan: ColumnPlan, workspace: Workspace, contents: Contents, durations: Mapping[str, float]) -> Job:
-    stack, settings = plan.stack, plan.options
-    chosen, layer = contents.recipe.chosen, contents.recipe.layer
-    wheels = {**(chosen.lock.versions if chosen else {}), **{pin.name: pin.version for pin in layer.pins}}
-    from_git = {source.name for source in stack.sources}
-    identity = digest(chosen.lock.digest, layer.digest, contents.recipe.python, stack.base_image) if chosen else ""
-    installs = bool(contents.needs.backend and contents.target)
-    build_env = version_variables(workspace.folder) if installs else {}
-    env = _env(plan, workspace, contents)
-    # What is not installed must still be importable, also by a test's subprocess.
-    uninstalled = settings.install and not installs and not workspace.project.suites
-    source_folder = "src" if Path(workspace.project.root, "src").is_dir() else "."
-    return Job(
+    release = ""
+    if environment.recipe.chosen or stack.release_was_chosen:
+        release = stack.torch
+    job = Job(
+        options=_options(plan, workspace),
         vendor=stack.vendor.name,
         device=stack.vendor.device,
         backend=stack.vendor.backend,
-        release=stack.torch if chosen or stack.release_was_chosen else "",
-        wheels={name: version for name, version in wheels.items() if chosen and version and name not in from_git},
-        mask_variables=list(stack.vendor.mask_variables),
-        library_path=list(stack.library_path),
-        env=env,
-        secrets=list(settings.pass_env),
-        cache_key=identity,
-        caches=settings.caches,
-        cold=settings.cold,
-        preload=settings.preload is not False and stack.vendor.forks,
-        build_key=digest(identity or stack.image, layer.digest, workspace.project.build_digest, build_env, settings.env)
-        if installs
-        else "",
-        build_env=build_env,
-        source_folders=[source_folder] if uninstalled else [],
-        setup=settings.setup,
-        artifacts=settings.artifacts,
-        pytest_args=pytest_args(stack, workspace),
-        workers=as_worker_count(settings.workers),
-        test_timeout=settings.test_timeout,
-        import_timeout=settings.import_timeout,
-        retries=settings.retries,
-        hash_seed=settings.hash_seed,
-        durations=dict(durations),
-        only=list(settings.only),
+        release=release,
+        wheels=_locked_wheels(environment),
+        triton_pattern=triton_pattern(),
+        mask_variables=tuple(stack.vendor.mask_variables),
+        host_archs=tuple(sorted({gpu.arch for gpu in plan.devices.hardware.gpus})),
+        library_path=tuple(stack.library_path),
+        cache_key=_environment_key(environment),
+        project_folder=workspace.project.folder_in_copy,
+        env=_variables(plan, environment),
+        pytest_args=tuple(pytest_args.for_job(plan.options, workspace.project)),
+        known_failures=_known_failures(plan, workspace),
     )
+    return _with_importable_project(job, plan, workspace, environment)
+
+
+def _options(plan: ColumnPlan, workspace: Workspace) -> dict[str, Any]:
+    """Return the agent's options. A project runs as under plain pytest by default, and our own suites run fast."""
+    options = plan.options
+    is_bundled = bool(workspace.project.suites)
+    workers, preload = options.workers, options.preload
+    if workers is None and is_bundled:
+        workers = "auto"
+    if preload is None:
+        preload = is_bundled
+    settled = {"workers": workers, "preload": preload and plan.stack.vendor.forks}
+    return agent_options(options.model_copy(update=settled))
+
+
+def _locked_wheels(environment: ResolvedEnvironment) -> dict[str, str]:
+    """Return the versions that the probe must find."""
+    recipe = environment.recipe
+    if recipe.chosen is None:
+        return {}
+    versions = recipe.chosen.lock.versions
+    for pin in recipe.layer.pins:
+        versions[pin.name] = pin.version
+    from_git = {source.name for source in recipe.stack.sources}
+    return {name: version for name, version in versions.items() if version and name not in from_git}
+
+
+def _environment_key(environment: ResolvedEnvironment) -> str:
+    recipe = environment.recipe
+    if recipe.chosen is None:
+        return ""
+    return digest(recipe.chosen.lock.digest, recipe.layer.digest, recipe.python, recipe.stack.base_image)
+
+
+def _variables(plan: ColumnPlan, environment: ResolvedEnvironment) -> dict[str, str]:
+    stack = plan.stack
+    # For the bundled suites: why a lack of xformers is no failure.
+    no_xformers = stack.no_xformers
+    if environment.recipe.chosen is None:
+        no_xformers = "xformers is not installed in this environment"
+    variables = {"TORCHMATRIX_STACK": plan.reference, "TORCHMATRIX_FULL": "", "TORCHMATRIX_NO_XFORMERS": no_xformers}
+    if plan.options.full:
+        variables["TORCHMATRIX_FULL"] = "1"
+    placeholders = {"device": stack.vendor.device, "vendor": stack.vendor.name, "stack": plan.reference}
+    for name, value in plan.options.env.items():
+        variables[name] = re.sub(r"\{(device|vendor|stack)\}", lambda match: placeholders[match[1]], value)
+    return variables
+
+
+def _known_failures(plan: ColumnPlan, workspace: Workspace) -> tuple[KnownFailure, ...]:
+    """Return the entries for the column's vendor. The agent narrows them, once it knows the release and the GPU."""
+    vendor = plan.stack.vendor
+    if vendor.device == CPU.device:
+        vendor = CPU
+    return tuple(table.for_the_agent() for table in workspace.known_failures if table.holds_for(vendor.name))
+
+
+def _with_importable_project(job: Job, plan: ColumnPlan, workspace: Workspace, environment: ResolvedEnvironment) -> Job:
+    """Have the project installed, or else put on the path, where a test's subprocess finds it too."""
+    project = workspace.project
+    if environment.requirements.backend and environment.target:
+        build_env = version_variables(workspace.folder)
+        stack_key = job.cache_key or plan.stack.image
+        build_key = digest(
+            stack_key, environment.recipe.layer.digest, project.build_digest, build_env, plan.options.env
+        )
+        return replace(job, build_key=build_key, build_env=build_env)
+    if project.suites or not plan.options.install:
+        return job
+    if (project.root / "src").is_dir():
+        return replace(job, source_folders=("src",))
+    return replace(job, source_folders=(".",))

@@ -138,6 +138,3 @@ class ConsoleProgress:
 
     def log(self, line: str) -> None:
         self._display.detail(self._name, line)
-
-
-Commentary = ConsoleProgress

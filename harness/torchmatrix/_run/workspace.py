@@ -18,7 +18,7 @@ from torchmatrix._project import files, requirements
 from torchmatrix._project.files import Project
 from torchmatrix._project.requirements import ProjectRequirements
 from torchmatrix._results.storage import known
-from torchmatrix._results.storage.known import KnownFailure
+from torchmatrix._results.storage.known import KnownFailureTable
 from torchmatrix._stacks.sources import Sources
 
 if TYPE_CHECKING:
@@ -91,13 +91,13 @@ class Workspace:
         return any(_names_tests_in(self.folder, arguments) for arguments in argument_lists)
 
     @functools.cached_property
-    def needs(self) -> ProjectRequirements:
+    def requirements(self) -> ProjectRequirements:
         if self.project.suites:
             return ProjectRequirements()
         return requirements.read(self.folder)
 
     @functools.cached_property
-    def known_failures(self) -> list[KnownFailure]:
+    def known_failures(self) -> list[KnownFailureTable]:
         entries = []
         own_file = self.config.path("known-failures")
         if own_file.exists() or "known_failures" in self.options.model_fields_set:

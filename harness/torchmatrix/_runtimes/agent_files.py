@@ -1,9 +1,8 @@
 """The files that carry the agent into a job's folder. The host copies the agent, and never imports it."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 
+from torchmatrix._protocol import codec
 from torchmatrix._protocol.job import Job
 
 _PACKAGE = Path(__file__).parents[1]
@@ -25,7 +24,7 @@ if __name__ == "__main__":
 def agent_files(job: Job) -> dict[str, Path | bytes]:
     """Return the content of job.json and of the agent's folder, by path within the job's folder."""
     files: dict[str, Path | bytes] = {
-        "job.json": json.dumps(asdict(job)).encode(),
+        "job.json": codec.encode(job).encode(),
         "agent/__main__.py": _MAIN,
         f"{_COPY}/__init__.py": b"",
     }

@@ -9,4 +9,4 @@ AGENT_COMMAND = ("python3", "/job/agent")
 
 def in_image(job: Job) -> Job:
     """Return the job with the paths that hold inside an image."""
-    return replace(job, cache="/cache", uv="/opt/uv/bin/uv")
+    return replace(job, cache="/cache", temp_folder="/tmp", uv="/opt/uv/bin/uv")

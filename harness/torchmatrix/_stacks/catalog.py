@@ -11,10 +11,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.files import bundled
+from torchmatrix._base.locations import bundled
 from torchmatrix._base.text import suggestion
-from torchmatrix._options.load import LoadedConfig, read_toml
+from torchmatrix._options.load import LoadedConfig
 from torchmatrix._options.model import StackTable, merged
+from torchmatrix._options.toml import read_toml
 from torchmatrix._stacks import lockfile
 from torchmatrix._stacks.model import Stack, is_pytorch_folder
 from torchmatrix._vendors import VENDORS, vendor_of_build
@@ -75,7 +76,7 @@ def get(reference: str, config: LoadedConfig) -> Stack:
     own = StackTable.model_validate(merged(*(table.given() for table in lineage.tables)))
     lock_file = None
     if own.lock:
-        lock_file = config.folder / own.lock
+        lock_file = Path(own.lock)
     version = _release(reference, own, lock_file, default=shipped()[lineage.shipped_name]["torch"])
     entry = _entry(lineage.shipped_name, version)
     vendor = VENDORS[entry.vendor]

@@ -10,7 +10,8 @@ import requests
 from packaging.version import Version
 
 from torchmatrix._base.errors import BuildError
-from torchmatrix._base.files import cache_folder, digest, file_digest, write_text
+from torchmatrix._base.files import digest, file_digest, write_text
+from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import Log
 from torchmatrix._stacks import indexes, lock_cache, lockfile
 from torchmatrix._stacks.lockfile import Lock, Pin

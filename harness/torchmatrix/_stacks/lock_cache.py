@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchmatrix._base.files import cache_folder, digest, write_text
+from torchmatrix._base.files import digest, write_text
+from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import Log
 from torchmatrix._stacks import lockfile
 from torchmatrix._stacks.lockfile import Lock

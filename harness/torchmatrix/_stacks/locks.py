@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.files import bundled
+from torchmatrix._base.locations import bundled
 from torchmatrix._base.processes import Log
 from torchmatrix._stacks import cpu_wheel, lock_cache
 from torchmatrix._stacks.cpu_wheel import LOCAL_FILES

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchmatrix._options.model import GitSource, Settings
+from torchmatrix._options.model import GitSource, Options
 from torchmatrix._vendors.model import Vendor, Wheel
 
 PYPI = "pypi"
@@ -39,7 +39,7 @@ class Stack:
     image: str = ""
     sources: Sequence[GitSource] = ()
     release_was_chosen: bool = False
-    settings: Settings = field(default_factory=Settings)
+    settings: Options = field(default_factory=Options)
     build_args: Mapping[str, str] = field(default_factory=dict)
 
     @property

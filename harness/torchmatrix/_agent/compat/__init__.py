@@ -1,1 +1,1 @@
-"""Every use of a private name of pytest, xdist, execnet, torch or Python itself."""
+"""Every use of a private name of another project. tests/contracts holds each against the supported releases."""

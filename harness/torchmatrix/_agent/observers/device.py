@@ -2,54 +2,74 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import sys
 from typing import Any
 
-# After one of these a process is replaced even if its device still answers.
-POISON = re.compile(
-    "device-side assert|illegal memory access|misaligned address|illegal instruction was encountered"
-    "|invalid program counter|hardware stack error|operation not supported on global/shared address space"
-    "|unspecified launch failure|launch timed out and was terminated|HSA_STATUS_ERROR_EXCEPTION"
-    "|UR_RESULT_ERROR_(DEVICE_LOST|OUT_OF_RESOURCES|OUT_OF_DEVICE_MEMORY)"
-)
+from ..._protocol.job import Job
+from . import vendors
 
 
-def launch_kernel(device: str) -> None:
-    import torch
+class Device:
+    def __init__(self, job: Job) -> None:
+        self.type = job.device
+        self.is_gpu = job.device != "cpu"
+        self._cpu = vendors.by_backend()["cpu"]
+        self.vendor = self._cpu
+        if self.is_gpu:
+            self.vendor = vendors.by_backend()[job.backend]
 
-    total = (torch.ones(8, device=device) + 2).sum().item()
-    if total != 24:
-        raise RuntimeError(f"a kernel on {device} computed {total} instead of 24")
+    def launch_kernel(self, index_suffix: str = "") -> None:
+        """Raise unless a kernel gives the right answer. This imports torch, and starts the device."""
+        import torch
 
+        name = self.type + index_suffix
+        total = (torch.ones(8, device=name) + 2).sum().item()
+        if total != 24:
+            raise RuntimeError(f"a kernel on {name} computed {total} instead of 24")
 
-def _started_backend(device: str) -> Any:
-    """`torch.cuda` or `torch.xpu`, if tests have started it. Starting it here would break tests that fork."""
-    backend = getattr(sys.modules.get("torch"), device, None) if device != "cpu" else None
-    return backend if backend is not None and backend.is_initialized() else None
+    def is_fatal(self, error_text: str) -> bool:
+        return any(re.search(pattern, error_text) for pattern in self.vendor.FATAL_ERRORS)
 
+    def is_out_of_memory(self, error_text: str) -> bool:
+        patterns = (*self.vendor.OUT_OF_MEMORY_ERRORS, *self._cpu.OUT_OF_MEMORY_ERRORS)
+        return any(re.search(pattern, error_text) for pattern in patterns)
 
-def synchronize(device: str) -> None:
-    if backend := _started_backend(device):
-        backend.synchronize()
+    def synchronize(self) -> None:
+        """Wait for the kernels that tests have launched, and raise the error that one of them met."""
+        if module := self._started_module():
+            module.synchronize()
 
+    def damage(self) -> str:
+        """Return why this process can no longer run a kernel, or nothing."""
+        try:
+            if self._started_module():
+                self.launch_kernel()
+        except Exception as error:
+            if not self.is_out_of_memory(str(error)):
+                return f"{type(error).__name__}: {error}"
+        return ""
 
-def health_error(device: str) -> str:
-    """Empty if this process can still run a kernel, or has not used the device yet."""
-    try:
-        if _started_backend(device) or (device == "cpu" and "torch" in sys.modules):
-            launch_kernel(device)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return ""
+    def release_cached_memory(self) -> None:
+        with contextlib.suppress(Exception):
+            if module := self._started_module():
+                module.empty_cache()
 
+    def bytes_ever_allocated(self) -> int:
+        total = 0
+        # A test may have mocked torch, and a custom allocator keeps no statistics.
+        with contextlib.suppress(Exception):
+            if module := self._started_module():
+                for index in range(module.device_count()):
+                    total += int(module.memory_stats_as_nested_dict(index)["allocated_bytes"]["all"]["allocated"])
+        return total
 
-def bytes_ever_allocated(device: str) -> int:
-    backend = _started_backend(device)
-    if backend is None:
-        return 0
-    try:
-        statistics = (backend.memory_stats_as_nested_dict(index) for index in range(backend.device_count()))
-        return sum(found["allocated_bytes"]["all"]["allocated"] for found in statistics)
-    except Exception:  # a test has mocked the backend, or a custom allocator keeps no statistics
-        return 0
+    def _started_module(self) -> Any:
+        """Return torch's module for the GPU if tests have started it. Starting it here would break tests that fork."""
+        if not self.is_gpu:
+            return None
+        module = getattr(sys.modules.get("torch"), self.type, None)
+        if module is not None and module.is_initialized():
+            return module
+        return None

@@ -1,31 +1,48 @@
-"""Asks a project's build backend for its requirements, inside the stack, where `setup.py` can import torch."""
+"""Tells the host what an environment holds, and what a project requires where only its build backend knows."""
 
 from __future__ import annotations
 
 import email
 import sys
-from pathlib import Path
+from typing import Any
 
-from ..processes.events import Events
-from .install import run_logged
+from ..._protocol.events import Description
+from ..job_folder import JobFolder
+from ..processes.events import EventSender
+from .commands import run_logged
+from .environment import base_environment
+from .system import installed_packages
 
-_PREPARE = """\
+_PREPARE_METADATA = """\
 import importlib, sys
 backend, folder, *paths = sys.argv[1:]
 sys.path[:0] = paths
 module, _, attribute = backend.partition(":")
 hooks = importlib.import_module(module)
-(getattr(hooks, attribute) if attribute else hooks).prepare_metadata_for_build_wheel(folder)
+if attribute:
+    hooks = getattr(hooks, attribute)
+hooks.prepare_metadata_for_build_wheel(folder)
 """
 
 
-def project_metadata(root: Path, backend: list[str], env: dict[str, str], events: Events) -> dict[str, object]:
-    """`backend` is the build backend's name, followed by its search path."""
-    folder = root / "metadata"
-    folder.mkdir()
-    command = [sys.executable, "-c", _PREPARE, backend[0], str(folder), *backend[1:]]
-    run_logged(command, "reading the project's requirements", root / "project", env, events)
-    fields = email.message_from_string(next(folder.glob("*.dist-info/METADATA")).read_text(encoding="utf-8"))
+def describe(folder: JobFolder, events: EventSender) -> None:
+    project = {}
+    if folder.job.build_backend:
+        project = _project_metadata(folder, events)
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    events.send(Description(installed_packages(), python, project))
+
+
+def _project_metadata(folder: JobFolder, events: EventSender) -> dict[str, Any]:
+    """Ask the build backend. This happens inside the stack, where `setup.py` can import torch."""
+    backend, *search_path = folder.job.build_backend
+    output = folder.root / "metadata"
+    output.mkdir()
+    command = [sys.executable, "-c", _PREPARE_METADATA, backend, str(output), *search_path]
+    env = {**base_environment(folder), **folder.job.build_env}
+    run_logged(command, "reading the project's requirements", folder.project, env, events)
+    metadata_file = next(output.glob("*.dist-info/METADATA"))
+    fields = email.message_from_string(metadata_file.read_text(encoding="utf-8"))
     return {
         "name": fields["Name"],
         "requires": fields.get_all("Requires-Dist", []),

@@ -7,128 +7,115 @@ import importlib.util
 import platform
 import re
 import traceback
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-from ..._protocol.job import TRITON_PROVIDER, Job, JobError, Record
-from ..._protocol.journal import Journal
-from ..observers import device
+from ..._protocol.job import Job
+from ..job_folder import JobError
+from ..observers import vendors
+from ..observers.device import Device
+from ..processes.records import Probed
+from . import system
 
 
-def installed_packages() -> dict[str, str]:
-    found: dict[str, str] = {}
-    for distribution in metadata.distributions():
-        fields = distribution.metadata
-        if "Name" in fields and "Version" in fields:
-            # The first on the path is the one that gets imported.
-            found.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
-    return dict(sorted(found.items()))
-
-
-def report(job: Job, journal: Journal) -> None:
-    packages = installed_packages()
-    facts: Record = {"python": platform.python_version(), "os": _os_name(), "cpu": cpu_name(), "device": job.device}
-    problem = ""
+def probe(job: Job) -> Probed:
+    """Return the facts, with those found before a problem if there is one."""
+    packages = system.installed_packages()
+    facts: dict[str, Any] = {
+        "python": platform.python_version(),
+        "os": system.os_name(),
+        "cpu": system.cpu_name(),
+        "device": job.device,
+    }
     try:
         _examine(job, packages, facts)
     except JobError as error:
-        problem = str(error)
+        return Probed(facts, packages, str(error))
     except Exception as error:
         traceback.print_exc()
-        problem = f"torch cannot run a kernel on {job.device}: {type(error).__name__}: {error}"
-    journal.write("facts", facts=facts, packages=packages, problem=problem)
+        return Probed(facts, packages, f"torch cannot run a kernel on {job.device}: {type(error).__name__}: {error}")
+    return Probed(facts, packages)
 
 
-def _examine(job: Job, packages: dict[str, str], facts: Record) -> None:
-    absent = [name for name in ("torch", "pytest", "xdist") if importlib.util.find_spec(name) is None]
+def _examine(job: Job, packages: dict[str, str], facts: dict[str, Any]) -> None:
+    absent = [name for name in ("torch", "pytest") if importlib.util.find_spec(name) is None]
     if absent:
-        names = " ".join(absent).replace("xdist", "pytest-xdist")
+        names = " and ".join(absent)
         raise JobError(f"this environment lacks {names}. Install that, or let `--runtime venv` build an environment.")
     import torch
 
-    tritons = [f"{name} {version}" for name, version in packages.items() if TRITON_PROVIDER.fullmatch(name)]
-    facts.update(
-        torch=str(torch.__version__),
-        torch_commit=torch.version.git_version,
-        build=_build(torch),
-        triton=", ".join(tritons) or None,
-        xformers=packages.get("xformers"),
-        numpy=packages.get("numpy"),
-    )
-    _check_wheels(job, packages, facts)
-    if job.device == "cpu":
-        with contextlib.suppress(AttributeError):
-            facts["arch"] = torch.backends.cpu.get_cpu_capability().lower()
-        device.launch_kernel("cpu")
+    tritons = [name for name in packages if re.fullmatch(job.triton_pattern, name)]
+    facts["torch"] = str(torch.__version__)
+    facts["torch_commit"] = torch.version.git_version
+    facts["build"] = _build(torch)
+    facts["triton"] = ", ".join(f"{name} {packages[name]}" for name in tritons) or None
+    facts["xformers"] = packages.get("xformers")
+    facts["numpy"] = packages.get("numpy")
+    _check_torch(job, facts["torch"], facts["build"])
+    _check_wheels(job, packages, tritons)
+    device = Device(job)
+    if device.is_gpu:
+        _examine_gpus(job, device, torch, facts)
         return
-    backend = getattr(torch, job.device)
-    if not backend.is_available():
-        raise JobError(
-            f"torch {facts['torch']} sees no {job.vendor} device. Run `torchmatrix doctor`, or try `--device cpu`."
-        )
-    facts["gpus"] = [_gpu(backend.get_device_properties(index), job) for index in range(backend.device_count())]
-    facts["arch"] = ", ".join(sorted({gpu["arch"] for gpu in facts["gpus"]}))
+    with contextlib.suppress(AttributeError):
+        facts["arch"] = device.vendor.architecture(torch.backends.cpu)
+    device.launch_kernel()
+
+
+def _examine_gpus(job: Job, device: Device, torch: Any, facts: dict[str, Any]) -> None:
+    module = getattr(torch, job.device)
+    if not module.is_available():
+        advice = "Run `torchmatrix doctor`, or try `--device cpu`."
+        raise JobError(f"torch {facts['torch']} sees no {job.vendor} device. {advice}")
+    gpus = []
+    for index in range(module.device_count()):
+        properties = module.get_device_properties(index)
+        arch = device.vendor.architecture(properties)
+        gpus.append({"name": properties.name, "arch": arch, "memory": properties.total_memory})
+    facts["gpus"] = gpus
+    facts["arch"] = ", ".join(sorted({gpu["arch"] for gpu in gpus})) or ", ".join(job.host_archs)
     facts["tf32"] = torch.get_float32_matmul_precision() != "highest"
-    for index in range(len(facts["gpus"])):
-        device.launch_kernel(f"{job.device}:{index}")
+    for index in range(len(gpus)):
+        device.launch_kernel(f":{index}")
 
 
 def _build(torch: Any) -> str:
-    for attribute, flavour in (("hip", "rocm"), ("xpu", "xpu"), ("cuda", "cuda")):
-        if version := getattr(torch.version, attribute, None):
-            return f"{flavour} {version}"
+    """Return torch's flavour, with the version of its toolkit."""
+    for backend, vendor in vendors.by_backend().items():
+        if version := vendor.build_version(torch):
+            return f"{backend} {version}"
     return "cpu"
 
 
-def _check_wheels(job: Job, packages: dict[str, str], facts: Record) -> None:
-    if job.backend and facts["build"].split()[0] != job.backend:
+def _check_torch(job: Job, version: str, build: str) -> None:
+    if job.backend and build.split(maxsplit=1)[0] != job.backend:
         raise JobError(
-            f"torch {facts['torch']} is a {facts['build']} build, and the {job.vendor} stack needs a {job.backend} "
-            "one. Use another interpreter, or `--runtime auto`."
+            f"torch {version} is a {build} build, and the {job.vendor} stack needs a {job.backend} one. "
+            "Use another interpreter, or `--runtime auto`."
         )
-    if job.release and facts["torch"].partition("+")[0] != job.release.partition("+")[0]:
+    if job.release and _without_tag(version) != _without_tag(job.release):
         raise JobError(
-            f"this environment has torch {facts['torch']}, not {job.release}. "
+            f"this environment has torch {version}, not {job.release}. "
             "Leave the release out to test it as it is, or use `--runtime auto`."
         )
-    wrong = [
-        f"{name} is {packages.get(name, 'absent')} instead of {version}"
-        for name, version in job.wheels.items()
-        if version not in (packages.get(name), packages.get(name, "").partition("+")[0])
-    ]
-    if job.wheels:
-        wrong += [
-            f"{name} was added" for name in packages if TRITON_PROVIDER.fullmatch(name) and name not in job.wheels
-        ]
-    if wrong:
+
+
+def _check_wheels(job: Job, packages: dict[str, str], tritons: list[str]) -> None:
+    if not job.wheels:
+        return
+    differences = []
+    for name, locked in job.wheels.items():
+        installed = packages.get(name, "absent")
+        if locked not in (installed, _without_tag(installed)):
+            differences.append(f"{name} is {installed} instead of {locked}")
+    for name in tritons:
+        if name not in job.wheels:
+            differences.append(f"{name} was added")
+    if differences:
         raise JobError(
-            f"the environment differs from its lock: {'; '.join(wrong)}. "
+            f"the environment differs from its lock: {'; '.join(differences)}. "
             "Check the project's `setup` commands, or rebuild after `torchmatrix clean`."
         )
 
 
-def _gpu(properties: Any, job: Job) -> Record:
-    if job.backend == "rocm":
-        arch = properties.gcnArchName.partition(":")[0]
-    elif job.device == "cuda":
-        arch = f"sm_{properties.major}{properties.minor}"
-    else:
-        arch = ""  # torch gives Intel's as a bare number; the host names it from the PCI id
-    return {"name": properties.name, "arch": arch, "memory": properties.total_memory}
-
-
-def _field(path: str, pattern: str) -> str:
-    try:
-        match = re.search(pattern, Path(path).read_text(errors="replace"), re.MULTILINE)
-    except OSError:
-        return ""
-    return match[1] if match else ""
-
-
-def _os_name() -> str:
-    return _field("/etc/os-release", r'^PRETTY_NAME="(.*)"') or platform.system()
-
-
-def cpu_name() -> str:
-    return _field("/proc/cpuinfo", r"^model name\s*: (.*)") or platform.machine()
+def _without_tag(version: str) -> str:
+    return version.partition("+")[0]

@@ -1,62 +1,82 @@
-"""The agent's only output: one JSON line per event on standard output."""
+"""Sends events to the host. Standard output is the agent's only way out, and all free text is masked here."""
 
 from __future__ import annotations
 
 import base64
-import json
 import os
 import signal
 import sys
 import threading
 import time
-from pathlib import Path
+from typing import BinaryIO
 
-from ..._protocol.scrub import Scrubber
+from ..._protocol import codec
+from ..._protocol.events import ArtifactChunk, Event, Heartbeat, Log, Note, Problem, Step
+from ..._protocol.masking import Masker
 
-HEARTBEAT_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 1.0
 _LOG_LIMIT = 16 * 1024 * 1024
-_FILE_CHUNK = 512 * 1024
+_CHUNK_BYTES = 512 * 1024
 
 
-class Events:
-    def __init__(self, scrubber: Scrubber) -> None:
-        self._scrubber = scrubber
+class EventSender:
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
         self._lock = threading.Lock()
         self._logged = 0
-        self._host_gone = False
+        self._notes: set[str] = set()
+        self._host_is_gone = False
 
-    def send(self, event: str, **fields: object) -> None:
-        self._write({"event": event, **self._scrubber.data(fields)})
+    def send(self, event: Event) -> None:
+        data = f"{codec.encode(event)}\n".encode()
+        with self._lock:
+            try:
+                while data and not self._host_is_gone:
+                    written = os.write(sys.stdout.fileno(), data)
+                    data = data[written:]
+            except OSError:
+                self._host_is_gone = True
+                os.kill(os.getpid(), signal.SIGTERM)
 
     def log(self, text: str) -> None:
-        if text and self._logged < _LOG_LIMIT:
-            self._logged += len(text)
-            self.send("log", text=text if self._logged < _LOG_LIMIT else "[the log is cut here]")
+        if not text or self._logged >= _LOG_LIMIT:
+            return
+        self._logged += len(text)
+        if self._logged >= _LOG_LIMIT:
+            text = "[the log is cut here]"
+        self.send(Log(self._masker.clean(text)))
 
-    def send_file(self, name: str, path: Path) -> None:
-        with path.open("rb") as file:
-            while True:
-                chunk = file.read(_FILE_CHUNK)
-                self._write({"event": "file", "name": name, "data": base64.b64encode(chunk).decode()})
-                if len(chunk) < _FILE_CHUNK:
-                    return
+    def step(self, text: str) -> None:
+        self.send(Step(self._masker.clean(text)))
+
+    def note(self, text: str) -> None:
+        """Send a note, once: every worker may make the same."""
+        if text not in self._notes:
+            self._notes.add(text)
+            self.send(Note(self._masker.clean(text)))
+
+    def problem(self, text: str, *, is_usage_error: bool = False) -> None:
+        self.send(Problem(self._masker.clean(text), is_usage_error))
+
+    def artifact(self, name: str, file: BinaryIO) -> None:
+        while True:
+            chunk = file.read(_CHUNK_BYTES)
+            self.send(ArtifactChunk(name, base64.b64encode(chunk).decode()))
+            if len(chunk) < _CHUNK_BYTES:
+                return
 
     def start_heartbeat(self) -> None:
-        """Lets the host tell a slow test from a dead link, and lets the agent notice a dead host."""
-
         def beat() -> None:
             while True:
-                time.sleep(HEARTBEAT_SECONDS)
-                self._write({"event": "alive"})
+                time.sleep(_HEARTBEAT_SECONDS)
+                self.send(Heartbeat())
 
         threading.Thread(target=beat, daemon=True).start()
 
-    def _write(self, record: dict[str, object]) -> None:
-        data = (json.dumps(record) + "\n").encode()
-        with self._lock:
-            try:
-                while data and not self._host_gone:
-                    data = data[os.write(sys.stdout.fileno(), data) :]
-            except OSError:
-                self._host_gone = True
-                os.kill(os.getpid(), signal.SIGTERM)
+
+class TerminalSender(EventSender):
+    """For a shell, where a person reads the output, and no host does."""
+
+    def send(self, event: Event) -> None:
+        if isinstance(event, (Log, Step, Note, Problem)):
+            print(event.text, file=sys.stderr)

@@ -15,7 +15,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> None:
-    """Makes descendants that detach themselves become our children instead of init's."""
+    """Make descendants that detach themselves become our children instead of init's."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -33,13 +33,25 @@ def exists(pid: int) -> bool:
     return True
 
 
-def children_of(parent: int) -> list[int]:
-    found = []
+def children_of(*parents: int) -> list[int]:
+    children = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == parent:
-                found.append(int(stat.parent.name))
-    return found
+            fields_after_name = stat.read_bytes().rpartition(b")")[2].split()
+            if int(fields_after_name[1]) in parents:
+                children.append(int(stat.parent.name))
+    return children
+
+
+def open_files() -> set[str]:
+    """Return the path of every file that a process of this user has open."""
+    paths = set()
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            for descriptor in os.listdir(folder / "fd"):
+                with contextlib.suppress(OSError):
+                    paths.add(os.readlink(folder / "fd" / descriptor))
+    return paths
 
 
 def kill_descendants() -> None:

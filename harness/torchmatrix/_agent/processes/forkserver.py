@@ -13,93 +13,127 @@ import signal
 import socket
 import sys
 import threading
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
-from ..._protocol.job import Job, Record, Round
-from ..._protocol.journal import Journal
-from ..compat import preload
-from . import family as processes
+from ..job_folder import JobFolder
+from . import family, network, preload
+from .context import gpu_variables, read_round
+from .journal import Journal
+from .records import Exited, Role, Spawned
 from .shim import SOCKET_NAME
 
+JOURNAL_NAME = "server.jsonl"
 
-def serve(root: Path, folder: Path, preloading: bool) -> list[str]:
-    """Returns only in a forked process, with the arguments of the role that it is to play."""
-    listener = socket.socket(socket.AF_UNIX)
-    with contextlib.ExitStack() as restore:
-        restore.callback(os.chdir, os.getcwd())
-        os.chdir(folder)
-        listener.bind(f"{SOCKET_NAME}.new")
-        listener.listen(256)
-        os.rename(f"{SOCKET_NAME}.new", SOCKET_NAME)
+
+@dataclass(frozen=True)
+class _Request:
+    """What a shim sends."""
+
+    role: str
+    folder: str
+    slot: int
+    cwd: str
+    env: dict[str, str]
+
+
+def serve(job_folder: JobFolder, server_folder: Path, *, preloading: bool) -> list[str]:
+    """Fork for each request. Return only in a forked process, with the arguments of the role that it is to play."""
+    listener = _listen(server_folder)
+    journal = Journal(server_folder / JOURNAL_NAME)
     if preloading:
-        preload.import_torch(root / "project")
-    hashes_are_due = preloading and Job.load(root / "job.json").device != "cpu"
+        preload.import_torch(job_folder.project, journal)
+    hashes_are_due = preloading and job_folder.job.device != "cpu"
     # The supervisor holds the other end of standard input: end of file means that it is gone.
     lifeline = os.dup(0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        if lifeline in select.select([listener.fileno(), lifeline], [], [])[0]:
+        readable, _, _ = select.select([listener.fileno(), lifeline], [], [])
+        if lifeline in readable:
             os._exit(0)
         link, _ = listener.accept()
         if os.fork() == 0:
-            listener.close()
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            arguments = _start(link, lifeline)
-            if not preloading:
-                os.execv(sys.executable, [sys.executable, "-u", str(root / "agent"), *arguments])
-            preload.after_fork()
-            return arguments
+            break
         link.close()
         if hashes_are_due:  # the first process is the probe, and its GPU takes as long to start
-            preload.hash_compiler()
+            preload.hash_compiler(journal)
             hashes_are_due = False
+    listener.close()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    arguments = _fork_under_a_keeper(link, lifeline)
+    if not preloading:
+        os.execv(sys.executable, [sys.executable, "-u", str(job_folder.root / "agent"), *arguments])
+    preload.reseed_after_fork()
+    return arguments
 
 
-def _start(link: socket.socket, lifeline: int) -> list[str]:
+def _listen(server_folder: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    previous_folder = os.getcwd()
+    os.chdir(server_folder)  # a socket's path may hold only about 100 bytes
+    listener.bind(f"{SOCKET_NAME}.new")
+    listener.listen(256)
+    os.rename(f"{SOCKET_NAME}.new", SOCKET_NAME)  # so that it is listening by the time that it can be seen
+    os.chdir(previous_folder)
+    return listener
+
+
+def _fork_under_a_keeper(link: socket.socket, lifeline: int) -> list[str]:
+    """Become the keeper of the requested process, and return in that process."""
     _, pipes, _, _ = socket.recv_fds(link, 1, 2)
     with link.makefile("rb") as reader:
-        request: Record = json.loads(reader.readline())
-    stem = Path(request["folder"], f"{request['role']}-{os.getpid()}")
+        request = _Request(**json.loads(reader.readline()))
+    stem = Path(request.folder, f"{request.role}-{os.getpid()}")
     journal = Journal(stem.with_suffix(".jsonl"))
     os.setpgid(0, 0)  # a kill of the supervisor's group must leave the keeper to clean up
-    processes.adopt_orphans()
-    pid = os.fork()
-    if pid:
+    family.adopt_orphans()
+    if pid := os.fork():
         for pipe in pipes:
             os.close(pipe)
         _keep(pid, journal, lifeline)
     link.close()
     os.close(lifeline)
     os.setsid()
-    journal.write("spawn", pid=os.getpid())
-    log = os.open(stem.with_suffix(".log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    is_worker = request["role"] == "worker"
-    for target, source in enumerate([pipes[0], pipes[1] if is_worker else log, log]):
-        os.dup2(source, target)
+    journal.write(Spawned(os.getpid()))
+    _redirect_streams(request, pipes, stem.with_suffix(".log"))
+    os.chdir(request.cwd)
+    os.environ.clear()
+    os.environ.update(request.env)
+    if request.role == Role.WORKER:
+        os.environ.update(gpu_variables(read_round(stem.parent), request.slot))
+        os.environ.setdefault("MASTER_PORT", str(network.unused_port()))
+    with contextlib.suppress(OSError):  # out of memory, the kernel should take this process and spare the supervisor
+        Path("/proc/self/oom_score_adj").write_text("500")
+    return [request.role, str(stem), str(request.slot)]
+
+
+def _redirect_streams(request: _Request, pipes: list[int], log_file: Path) -> None:
+    log = os.open(log_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    os.dup2(pipes[0], 0)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    if request.role == Role.WORKER:  # execnet talks through standard input and output
+        os.dup2(pipes[1], 1)
     for descriptor in (*pipes, log):
         os.close(descriptor)
-    os.chdir(request["cwd"])
-    os.environ.clear()
-    os.environ.update(request["env"])
-    if is_worker:
-        os.environ.update(Round.load(stem.with_name("round.json")).bindings[request["slot"]])
-        with contextlib.suppress(OSError):  # out of memory, the kernel should take a worker and spare the supervisor
-            Path("/proc/self/oom_score_adj").write_text("500")
-    return [request["role"], str(stem), str(request["slot"])]
 
 
-def _keep(pid: int, journal: Journal, lifeline: int) -> None:
-    def watch_supervisor() -> None:
+def _keep(pid: int, journal: Journal, lifeline: int) -> NoReturn:
+    """Wait for the process, kill what it left behind, and record its exit."""
+
+    def kill_when_the_supervisor_is_gone() -> None:
         os.read(lifeline, 1)
-        processes.send_signal(pid, signal.SIGKILL)
+        family.send_signal(pid, signal.SIGKILL)
 
     try:
-        threading.Thread(target=watch_supervisor, daemon=True).start()
-        while (ended := os.wait())[0] != pid:
-            pass
+        threading.Thread(target=kill_when_the_supervisor_is_gone, daemon=True).start()
+        ended_pid, wait_status = os.wait()
+        while ended_pid != pid:  # an adopted orphan
+            ended_pid, wait_status = os.wait()
         # A forked child that still holds the worker's pipe would hide the death from xdist.
-        processes.send_signal(-pid, signal.SIGKILL)
-        processes.kill_descendants()
-        journal.write("exit", status=os.waitstatus_to_exitcode(ended[1]))
+        family.send_signal(-pid, signal.SIGKILL)
+        family.kill_descendants()
+        journal.write(Exited(os.waitstatus_to_exitcode(wait_status)))
     finally:
         os._exit(0)

@@ -7,33 +7,36 @@ import gc
 import os
 import socket
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from . import family as processes
+from ..compat.python_internals import TEMPORARY_FILE_TYPES
+from . import family
 
-_project_cleans_up_at_exit = False
+_files_with_exit_handlers: list[Path] = []
 
 
-def watch_exit_handlers(project: Path) -> None:
+def watch_exit_handlers() -> None:
     register = atexit.register
 
-    def watching(*args: Any, **kwargs: Any) -> Any:
-        global _project_cleans_up_at_exit  # noqa: PLW0603
-        _project_cleans_up_at_exit |= Path(sys._getframe(1).f_code.co_filename).is_relative_to(project)
+    def register_and_record(*args: Any, **kwargs: Any) -> Any:
+        _files_with_exit_handlers.append(Path(sys._getframe(1).f_code.co_filename))
         return register(*args, **kwargs)
 
-    atexit.register = watching
+    atexit.register = register_and_record
 
 
-def _ends_with_this_process(found: Any) -> bool:
-    if issubclass(type(found), socket.socket):
-        return bool(found.fileno() >= 0)
-    return issubclass(type(found), (tempfile.TemporaryDirectory, tempfile._TemporaryFileWrapper))
+def owns_shared_resources(project: Path) -> bool:
+    if any(file.is_relative_to(project) for file in _files_with_exit_handlers):
+        return True
+    keeper = os.getppid()  # a daemon has become its child
+    if family.children_of(os.getpid(), keeper) != [os.getpid()]:
+        return True
+    return any(map(_ends_with_this_process, gc.get_objects()))
 
 
-def may_share_something() -> bool:
-    # A daemon has become the keeper's child.
-    family = {*processes.children_of(os.getpid()), *processes.children_of(os.getppid())}
-    return _project_cleans_up_at_exit or family != {os.getpid()} or any(map(_ends_with_this_process, gc.get_objects()))
+def _ends_with_this_process(candidate: Any) -> bool:
+    # Not `isinstance`, which would ask lazy proxies for their class.
+    if issubclass(type(candidate), socket.socket):
+        return bool(candidate.fileno() >= 0)
+    return issubclass(type(candidate), TEMPORARY_FILE_TYPES)

@@ -1,59 +1,101 @@
-"""Pure decisions about a list of tests: their names, their shard and their order."""
+"""Decisions about a list of tests: their names, their shard and their order."""
 
 from __future__ import annotations
 
 import heapq
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-_SLOW_SECONDS = 1.0
+SLOW_SECONDS = 1.0
+# Tests that must run in one process, in their order. Most units are one test.
+Unit = list[str]
 
 
 def unique_ids(node_ids: Iterable[str]) -> list[str]:
-    """pytest allows two tests to share an id. A row must not."""
-    seen: Counter[str] = Counter()
-    found = []
+    """Number the ids that repeat. pytest allows two tests to share an id, and a row must not."""
+    uses: Counter[str] = Counter()
+    unique = []
     for node_id in node_ids:
         name = node_id
-        while name in seen:
-            seen[node_id] += 1
-            name = f"{node_id} #{seen[node_id]}"
-        seen[name] = 1
-        found.append(name)
-    return found
+        while name in uses:
+            uses[node_id] += 1
+            name = f"{node_id} #{uses[node_id]}"
+        uses[name] = 1
+        unique.append(name)
+    return unique
 
 
-def units(tests: Iterable[str], groups: Mapping[str, str]) -> list[list[str]]:
-    """The tests that must share a worker, in the order of collection."""
-    found: dict[tuple[bool, str], list[str]] = {}
+def as_first_named(tests: Sequence[str], first_collection: Sequence[str]) -> list[str]:
+    """Give back their earlier names to tests whose ids change with the process, as when they hold an address."""
+    if len(tests) != len(first_collection):
+        return list(tests)
+    gone = set(first_collection) - set(tests)
+    new = set(tests) - set(first_collection)
+    names = []
+    for test, earlier in zip(tests, first_collection):
+        is_same_function = test.partition("[")[0] == earlier.partition("[")[0]
+        if test in new and earlier in gone and is_same_function:
+            names.append(earlier)
+        else:
+            names.append(test)
+    return names
+
+
+def units(tests: Iterable[str], groups: Mapping[str, str]) -> list[Unit]:
+    """Put the tests of each group together, at the place of its first test."""
+    all_units = []
+    unit_by_group: dict[str, Unit] = {}
     for test in tests:
-        found.setdefault((test in groups, groups.get(test, test)), []).append(test)
-    return list(found.values())
+        if test not in groups:
+            all_units.append([test])
+        elif groups[test] in unit_by_group:
+            unit_by_group[groups[test]].append(test)
+        else:
+            unit_by_group[groups[test]] = [test]
+            all_units.append(unit_by_group[groups[test]])
+    return all_units
 
 
-def shard(all_units: Sequence[list[str]], index: int, count: int, durations: Mapping[str, float]) -> set[str]:
-    """The tests of shard `index` (from 1). The answer does not depend on the order of collection."""
-    known = sorted(durations[test] for unit in all_units for test in unit if test in durations)
-    typical = known[len(known) // 2] if known else 1.0
+def with_their_groups(chosen: Iterable[str], tests: Iterable[str], groups: Mapping[str, str]) -> list[str]:
+    """Return those of `tests` that are chosen, or share a group with one that is."""
+    chosen_tests = set(chosen)
+    chosen_groups = {groups[test] for test in chosen_tests if test in groups}
+    return [test for test in tests if test in chosen_tests or groups.get(test) in chosen_groups]
 
-    def cost(unit: list[str]) -> int:
+
+def shard(all_units: Sequence[Unit], index: int, count: int, durations: Mapping[str, float]) -> set[str]:
+    """Return the tests of shard `index`, counted from 1. The answer does not depend on the order of collection."""
+    known_durations = []
+    for unit in all_units:
+        known_durations += [durations[test] for test in unit if test in durations]
+    typical = statistics.median_high(known_durations or [1.0])
+
+    def milliseconds(unit: Unit) -> int:
         return sum(max(1, round(durations.get(test, typical) * 1000)) for test in unit)
 
     loads = [(0, number) for number in range(1, count + 1)]
-    mine: set[str] = set()
-    for unit in sorted(all_units, key=lambda unit: (-cost(unit), min(unit))):
-        load, number = loads[0]
-        heapq.heapreplace(loads, (load + cost(unit), number))
-        if number == index:
-            mine.update(unit)
-    return mine
+    own_tests: set[str] = set()
+    for unit in sorted(all_units, key=lambda unit: (-milliseconds(unit), min(unit))):
+        load, lightest_shard = loads[0]
+        heapq.heapreplace(loads, (load + milliseconds(unit), lightest_shard))
+        if lightest_shard == index:
+            own_tests.update(unit)
+    return own_tests
 
 
-def longest_first(all_units: Sequence[list[str]], durations: Mapping[str, float]) -> list[list[str]]:
-    """Moves slow tests to the front. Quick ones keep their order, and so keep sharing their fixtures."""
+def longest_first(all_units: Sequence[Unit], durations: Mapping[str, float]) -> list[Unit]:
+    """Move slow tests to the front. Quick ones keep their order, and so keep sharing their fixtures."""
 
-    def rank(unit: list[str]) -> float:
+    def rank(unit: Unit) -> float:
         seconds = sum(durations.get(test, 0.0) for test in unit)
-        return -seconds if seconds >= _SLOW_SECONDS else 0.0
+        if seconds < SLOW_SECONDS:
+            return 0.0
+        return -seconds
 
     return sorted(all_units, key=rank)
+
+
+def parallel_seconds(durations: Sequence[float], workers: int) -> float:
+    """Return the least time in which this many workers could run tests of these durations."""
+    return max(sum(durations) / workers, *durations)

@@ -7,90 +7,101 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from ..._protocol import codec
 from ..._protocol.exits import describe_exit
-from ..._protocol.job import Job, JobError, Record
-from ..._protocol.scrub import file_ends
-from ..processes import family as processes
-from ..processes.shim import SOCKET_NAME
-from .watch import Watched
+from ..job_folder import JobError, JobFolder
+from ..prepare.install import Interpreter
+from ..processes import family, forkserver, shim
+from ..processes.context import ROUND_FILE
+from ..processes.journal import JournalReader
+from ..processes.output import file_ends
+from ..processes.records import Noted, Record, Role, Round
+from .monitor import MonitoredProcess
 
 _POLL_SECONDS = 0.1
 _SHORT_POLL_SECONDS = 0.005
 # The first import of torch from a cold disk, with no bytecode, is no fault of the tests.
 _SERVER_START_SECONDS = 600.0
+_SERVER_OUTPUT_SHOWN = 2000
+
+
+@dataclass(frozen=True)
+class Tick:
+    """One look at a started process and its workers."""
+
+    processes: list[MonitoredProcess]
+    new_records: list[tuple[MonitoredProcess, Record]]
 
 
 class Launcher:
-    def __init__(self, root: Path, job: Job, python: str, env: dict[str, str], *, preload: bool) -> None:
-        self.preload = preload
-        self._root, self._job, self._python, self._env = root, job, python, env
-        self._folder = Path(tempfile.mkdtemp(prefix="run-", dir=root))
+    def __init__(self, folder: JobFolder, interpreter: Interpreter, *, preload: bool) -> None:
+        self._job_folder = folder
+        self._interpreter = interpreter
+        self._folder = Path(tempfile.mkdtemp(prefix="run-", dir=folder.root))
         self._log = self._folder / "server.log"
+        self._journal = JournalReader(self._folder / forkserver.JOURNAL_NAME)
+        mode = "preload" if preload else "plain"
+        command = [interpreter.python, "-u", str(folder.root / "agent"), "forkserver", str(self._folder), mode]
         with self._log.open("wb") as log:
             self._server = subprocess.Popen(
-                [python, "-u", str(root / "agent"), "forkserver", str(self._folder), "preload" if preload else "plain"],
-                cwd=root / "project",
-                env=env,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                command, cwd=folder.project, env=interpreter.env, stdin=subprocess.PIPE, stdout=log, stderr=log
             )
-        while not (self._folder / SOCKET_NAME).exists():
+        while not (self._folder / shim.SOCKET_NAME).exists():
             self._check_server()
             time.sleep(_SHORT_POLL_SECONDS)
 
-    def new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix="round-", dir=self._folder))
+    def new_notes(self) -> list[str]:
+        """Return what the server has to say, such as which speed-up is off."""
+        return [record.text for record in self._journal.new_records() if isinstance(record, Noted)]
 
-    def follow(
-        self, role: str, folder: Path, watched: dict[Path, Watched], env: dict[str, str] | None = None
-    ) -> Iterator[list[tuple[Watched, Record]]]:
-        """Starts a process, and yields what it and its workers journal, tick by tick, until all have ended."""
-        shim = subprocess.Popen(
-            [
-                self._python,
-                "-I",
-                "-S",
-                str(Path(__file__).parents[1] / "processes/shim.py"),
-                self._folder,
-                role,
-                folder,
-                "0",
-            ],
-            cwd=self._root / "project",
-            env={**self._env, **(env or {})},
+    def follow(self, role: Role, current_round: Round, more_env: dict[str, str]) -> Iterator[Tick]:
+        """Start a process, and yield what it and its workers journal, under their time limits, until all have ended."""
+        round_folder = Path(tempfile.mkdtemp(prefix="round-", dir=self._folder))
+        (round_folder / ROUND_FILE).write_text(codec.encode(current_round), encoding="utf-8")
+        client = subprocess.Popen(
+            shim.command(self._interpreter.python, self._folder, role.value, round_folder),
+            cwd=self._job_folder.project,
+            env={**self._interpreter.env, **more_env},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,  # only so that its end wakes us
         )
-        assert shim.stdout is not None
-        started = time.monotonic()
-        while True:
-            shim_ended = shim.poll() is not None
-            for journal in sorted(folder.glob("*.jsonl")):
-                if journal not in watched:
-                    watched[journal] = Watched(journal, self._job)
-            live = [process for process in watched.values() if process.status is None]
-            yield [(process, record) for process in live for record in process.poll()]
-            if shim_ended and all(process.status is not None for process in watched.values()):
-                shim.stdout.close()
-                return
-            for process in live:
-                process.enforce_limit()
-                if process.limit is not None and time.monotonic() - process.since > 2 * process.limit + 60:
-                    raise JobError("a process cannot be killed, which points to a hung GPU driver. Check `dmesg`.")
-            if not watched and time.monotonic() - started > _SERVER_START_SECONDS:
-                raise JobError(f"importing torch took more than {_SERVER_START_SECONDS:g} s. Check the GPU driver.")
-            self._check_server()
-            if select.select([shim.stdout], [], [], _POLL_SECONDS)[0]:
-                time.sleep(_SHORT_POLL_SECONDS)
+        assert client.stdout is not None
+        deadline = time.monotonic() + _SERVER_START_SECONDS
+        processes: dict[Path, MonitoredProcess] = {}
+        with client.stdout:
+            while True:
+                client_has_ended = client.poll() is not None
+                yield self._look(round_folder, processes)
+                if client_has_ended and all(process.status is not None for process in processes.values()):
+                    return
+                if not processes and time.monotonic() > deadline:
+                    raise JobError(f"importing torch took over {_SERVER_START_SECONDS:g} s. Check the GPU driver.")
+                self._check_server()
+                has_just_ended, _, _ = select.select([client.stdout], [], [], _POLL_SECONDS)
+                if has_just_ended:
+                    time.sleep(_SHORT_POLL_SECONDS)
+
+    def _look(self, round_folder: Path, processes: dict[Path, MonitoredProcess]) -> Tick:
+        for journal in sorted(round_folder.glob("*.jsonl")):
+            if journal not in processes:
+                processes[journal] = MonitoredProcess(journal, self._job_folder)
+        new_records = []
+        for process in processes.values():
+            if process.status is None:
+                new_records += [(process, record) for record in process.poll()]
+                process.enforce_time_limit()
+        return Tick(list(processes.values()), new_records)
 
     def _check_server(self) -> None:
-        if (status := self._server.poll()) is not None:
-            raise JobError(f"Python {describe_exit(status)} on start-up:\n{file_ends(self._log, 2000)}")
+        status = self._server.poll()
+        if status is not None:
+            output = file_ends(self._log, _SERVER_OUTPUT_SHOWN)
+            raise JobError(f"Python {describe_exit(status)} on start-up:\n{output}")
 
     def close(self) -> None:
         self._server.kill()
         self._server.communicate()
-        processes.kill_descendants()
+        family.kill_descendants()

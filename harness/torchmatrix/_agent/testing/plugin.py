@@ -2,89 +2,106 @@
 
 from __future__ import annotations
 
-import shlex
-import sys
-from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+import traceback
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .. import roles
-from ..compat import capture
-from .scheduler import Scheduler
+from ..compat import pytest_capture, pytest_plugins, xdist_internals
+from ..processes.context import ProcessContext
+from ..processes.records import AS_THE_PROJECT_SAYS, Returned, Role
+from . import marker
+from .collection import CollectionRecorder
+from .controller import Controller
+from .output import OutputTrimmer
+from .recorder import AttemptRecorder
+from .session import SessionRecorder, report_internal_error
+from .single import SingleProcess
 from .worker import Worker
 
 
 @pytest.fixture(scope="session")
 def device() -> str:
     """The torch device type of this column: cpu, cuda (also on ROCm) or xpu."""
-    return roles.seat.job.device
+    return ProcessContext.current.folder.job.device
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
-    if roles.seat.load_round().select is not None:
-        early_config.known_args_namespace.cov_append = True  # pytest-cov would drop the earlier rounds' data
-    with capture.in_named_files(roles.seat.stem):
-        return (yield)
+    context = ProcessContext.current
+    # pytest-cov chooses how to measure during this hook, from the options that are parsed first.
+    _override_worker_count(context, early_config.known_args_namespace)
+    if context.round.has_plan:
+        pytest_plugins.keep_earlier_coverage(early_config)
+    with pytest_capture.capturing_into_named_files(context.stem) as files:
+        early_config.pluginmanager.register(OutputTrimmer(files))
+        try:
+            return (yield)
+        except Exception:
+            if context.role is Role.WORKER:  # pytest's own process prints the error, and a worker does not
+                report_internal_error(context, traceback.format_exc())
+            raise
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    if hasattr(config, "workerinput"):
-        config.pluginmanager.register(Worker(config, roles.seat))
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    context = ProcessContext.current
+    _override_worker_count(context, config.option)
+    _adjust_options(context, config)
+    config.pluginmanager.register(SessionRecorder(context))
+    if context.role is not Role.WORKER:
+        return (yield)
+    # xdist drops a worker's own status, which a hook may have set.
+    try:
+        status = yield
+    except pytest.UsageError as error:
+        context.journal.write(Returned(pytest.ExitCode.USAGE_ERROR, str(error)))
+        raise
+    except Exception:
+        context.journal.write(Returned(pytest.ExitCode.TESTS_FAILED, traceback.format_exc()))
+        raise
+    context.journal.write(Returned(int(status)))
+    return status
+
+
+def _override_worker_count(context: ProcessContext, options: Any) -> None:
+    if context.role is Role.PYTEST and context.round.workers != AS_THE_PROJECT_SAYS:
+        xdist_internals.set_worker_count(options, context.round.workers)
+
+
+def _adjust_options(context: ProcessContext, config: pytest.Config) -> None:
+    if config.getoption("usepdb", False) or config.getoption("trace", False):
+        raise pytest.UsageError("--pdb and --trace need a terminal, and a run has none. Use `torchmatrix shell`.")
+    config.option.continue_on_collection_errors = True  # one fault costs one row
+    xdist_internals.restart_workers_without_limit(config)
+    if not context.round.has_plan:
+        return
+    pytest_plugins.forget_last_failures(config)
+    if context.round.random_seed:
+        pytest_plugins.reuse_random_seed(config, context.round.random_seed)
+    if config.option.maxfail:
+        config.option.maxfail = max(1, config.option.maxfail - context.round.failures_so_far)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionstart(session: pytest.Session) -> Generator[None]:
+    """Give the process its part. Only by now has xdist decided whether there are workers."""
+    context, config = ProcessContext.current, session.config
+    if xdist_internals.is_controller(config):
+        context.is_controller = True
+        config.pluginmanager.register(Controller(context))
+        return (yield)
+    collection = CollectionRecorder(context)
+    config.pluginmanager.register(collection)
+    if context.role is Role.WORKER:
+        config.pluginmanager.register(Worker(context, collection, config))
     else:
-        config.option.numprocesses = len(roles.seat.load_round().bindings)
-        config.option.maxprocesses = None
-        config.option.maxworkerrestart = str(sys.maxsize)
-        config.pluginmanager.register(Controller(roles.seat))
+        config.pluginmanager.register(SingleProcess(context, collection))
+    # Last, so that it is the first to see a warning, which a worker simplifies.
+    config.pluginmanager.register(AttemptRecorder(context, collection, config))
     return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "torchmatrix(gpus=0, memory_gib=0): run alone, with every GPU; skip where there is less than this"
-    )
-
-
-class Controller:
-    def __init__(self, seat: roles.Seat) -> None:
-        self._seat = seat
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._seat.journal.write("session", maxfail=session.config.getoption("maxfail") or 0)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_xdist_setupnodes(self, config: Any, specs: Sequence[Any]) -> Generator[None, object, object]:
-        # A replacement worker inherits its spec, and with it the slot and the GPU.
-        folder = self._seat.stem.parent
-        shim = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "processes/shim.py"), str(folder.parent)]
-        for slot, spec in enumerate(specs):
-            spec.python = shlex.join([*shim, "worker", str(folder), str(slot)])
-        results = yield
-        _start_together(config.pluginmanager.getplugin("dsession").nodemanager.group, specs)
-        return results
-
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["torchmatrix_dist"] = node.config.getoption("dist")
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_xdist_make_scheduler(self, config: pytest.Config) -> Scheduler:
-        return Scheduler(config, self._seat)
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
-        # xdist would keep a finished worker, and its GPU memory, to the end. While it has one left, it waits for all.
-        if error is None and node.workeroutput.get("torchmatrix_may_leave") and len(node.nodemanager.group) > 1:
-            node.ensure_teardown()
-
-
-def _start_together(group: Any, specs: Sequence[Any]) -> None:
-    """xdist waits for each worker to answer before it starts the next."""
-    start = group.makegateway
-    with ThreadPoolExecutor(len(specs)) as pool:
-        started = {spec.id: pool.submit(start, spec) for spec in specs}
-    group.makegateway = lambda spec: started.pop(spec.id).result() if spec.id in started else start(spec)
+    config.addinivalue_line("markers", marker.DESCRIPTION)

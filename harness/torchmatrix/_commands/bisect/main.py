@@ -18,7 +18,7 @@ from torchmatrix._commands.bisect.finding import Finding
 from torchmatrix._commands.bisect.steps import Step, Steps
 from torchmatrix._report import terminal
 from torchmatrix._results.analysis import causes
-from torchmatrix._run import jobs
+from torchmatrix._run import pytest_args
 from torchmatrix._run.plan import plan_columns
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
@@ -40,7 +40,7 @@ def bisect(workspace: Workspace) -> Exit:
         raise UsageError("name the stack without a release, and give two different versions as --good and --bad.")
     if bool(options.script) == bool(options.typed_pytest_args or options.suite):
         raise UsageError("say what to try: either --script FILE, or pytest arguments after `--`.")
-    jobs.check_pytest_args(workspace)
+    pytest_args.check_typed(workspace.options)
     script = None
     if options.script:
         script = read_text(options.script)

@@ -14,7 +14,7 @@ from torchmatrix._project.files import Project
 from torchmatrix._project.requirements import ProjectRequirements
 from torchmatrix._protocol.outcome import GREEN, RED
 from torchmatrix._results.model import Column
-from torchmatrix._run import main as runner
+from torchmatrix._run.execute import execute
 from torchmatrix._run.plan import ColumnPlan, plan_columns
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
@@ -106,7 +106,7 @@ class Steps:
         return column
 
     def _run_once(self, workspace: Workspace, plan: ColumnPlan) -> Column:
-        summary = runner.execute(workspace, [plan], self._display)
+        summary = execute(workspace, [plan], self._display)
         interrupts.check()
         column = summary.columns[plan.stack.name][0]
         if summary.status == Exit.USAGE:
@@ -125,7 +125,7 @@ def _running_script(workspace: Workspace, script: str, empty_root: Path) -> Work
     )
     if not workspace.options.project:
         workspace.project = Project(empty_root, [])
-        workspace.needs = ProjectRequirements()
+        workspace.requirements = ProjectRequirements()
     added: dict[str, Path | bytes] = {
         f"{_SCRIPT_FOLDER}/pytest.ini": b"[pytest]\n",
         f"{_SCRIPT_FOLDER}/script_test.py": Path(__file__).with_name("script_test.py"),

@@ -21,7 +21,7 @@ from torchmatrix._options.toml import validate
 from torchmatrix._report import terminal
 from torchmatrix._run import environment
 from torchmatrix._run.plan import hosts_of, plan_columns
-from torchmatrix._run.progress import Commentary, Display
+from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Runtime
 from torchmatrix._stacks import catalog
@@ -78,7 +78,7 @@ class _Reproduction:
         runtime = workspace.runtimes.choose(stack, hosts_of(stack.settings)[0])
         _check_runtime(runtime, workspace.options)
         with interrupts.deferred(), Display().shown() as display:
-            progress = Commentary(display, self._name)
+            progress = ConsoleProgress(display, self._name)
             lock = self._received.lock
             if lock is None and not stack.image:
                 progress.step("resolving the sender's versions")

@@ -109,9 +109,6 @@ def normalize_message(text: str) -> str:
     return text
 
 
-general = normalize_message
-
-
 def _signature(result: Result) -> _Signature:
     is_known = result.outcome is Outcome.XFAILED
     if is_known and result.note:

@@ -3,15 +3,14 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, plural, read_text
-from torchmatrix._protocol.attempts import Result
-from torchmatrix._protocol.outcome import RED, Outcome
-from torchmatrix._results.model import MISSING, OUTCOMES, Column
+from torchmatrix._results.model import MISSING, Column, Status
+from torchmatrix._results.storage import attempts
 from torchmatrix._results.storage.record import (
     FORMAT,
     PACKAGES,
@@ -21,11 +20,11 @@ from torchmatrix._results.storage.record import (
     UNFINISHED,
     ColumnRecord,
     PlanRecord,
+    Stored,
 )
 
 _LARGEST_FILE = 2048 * MIB
-_RESULT = TypeAdapter(Result)
-_RESULT_KEYS = set(Result._fields)
+_Model = TypeVar("_Model", bound=Stored)
 
 
 class NewerFormatError(UsageError):
@@ -41,76 +40,72 @@ class Part:
     plan: PlanRecord | None = None
 
 
-def _json(path: Path) -> Any:
+def read(folder: Path) -> Part:
+    """Read a column's folder. Damage makes this column incomplete, and leaves the others alone."""
+    try:
+        record = read_record(folder)
+        plan = _read_plan(folder)
+    except NewerFormatError:
+        raise
+    except UsageError as error:
+        column = Column(folder.name, problems=[str(error)])
+        _add_results(column, folder)
+        return Part(column)
+    column = _column_from(record)
+    column.packages = _read_packages(folder)
+    if plan is not None:
+        column.results = dict.fromkeys(plan.tests, MISSING)
+        column.is_share = bool(plan.elsewhere)
+    _add_results(column, folder)
+    if plan is None and not column.problems:
+        column.problems.append(f"{PLAN} is absent, so nothing says which tests should have run.")
+    return Part(column, record.shard, plan)
+
+
+def read_record(folder: Path) -> ColumnRecord:
+    path = folder / RECORD
+    fields = _read_json(path)
+    if isinstance(fields, dict) and isinstance(fields.get("version"), int) and fields["version"] > FORMAT:
+        raise NewerFormatError(
+            f"{path} has format version {fields['version']}, and this release reads up to {FORMAT}. "
+            "Upgrade torchmatrix."
+        )
+    return _validated(ColumnRecord, fields, path)
+
+
+def _read_plan(folder: Path) -> PlanRecord | None:
+    path = folder / PLAN
+    if not path.exists():
+        return None
+    return _validated(PlanRecord, _read_json(path), path)
+
+
+def _read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path, _LARGEST_FILE))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {error}.") from None
 
 
-def read_record(folder: Path) -> ColumnRecord:
-    data = _json(folder / RECORD)
-    version = data.get("version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise NewerFormatError(
-            f"{folder / RECORD} has format version {version}, and this release reads up to {FORMAT}. "
-            "Upgrade torchmatrix."
-        )
+def _validated(model: type[_Model], fields: Any, path: Path) -> _Model:
     try:
-        return ColumnRecord.model_validate(data)
+        return model.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
-        raise UsageError(f"{folder / RECORD} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+        key = ".".join(map(str, first["loc"]))
+        raise UsageError(f"{path} is damaged: {key}: {first['msg']}.") from None
 
 
-def after(earlier: Result | None, latest: Result) -> Result:
-    """The result of a test once one more attempt is in."""
-    if earlier is None or earlier.outcome not in RED:
-        return latest
-    if latest.outcome in ("passed", "xpassed"):
-        return earlier._replace(outcome=Outcome.FLAKY, duration=latest.duration)
-    return earlier if latest.outcome == "skipped" else latest  # a skip does not clear a failure
-
-
-def _read_results(path: Path, column: Column) -> None:
-    lines = read_text(path, _LARGEST_FILE).split("\n") if path.exists() else []
-    damaged = 0
-    for line in filter(str.strip, lines):
-        try:
-            data = json.loads(line)
-            result = _RESULT.validate_python({key: data[key] for key in data.keys() & _RESULT_KEYS})
-            if result.outcome not in OUTCOMES or not isinstance(data["id"], str) or not 0 <= result.duration < 1e9:
-                raise ValueError(line)
-            column.results[data["id"]] = after(column.results.get(data["id"]), result)
-        except (ValueError, KeyError, AttributeError, RecursionError):
-            damaged += 1
-    if damaged:
-        column.problems.append(f"{plural(damaged, 'line')} of {RESULTS} cannot be read.")
-
-
-def read_packages(folder: Path) -> dict[str, str]:
-    lines = read_text(folder / PACKAGES).split() if (folder / PACKAGES).exists() else []
-    return {name: version for name, _, version in (line.partition("==") for line in lines) if version}
-
-
-def read(folder: Path) -> Part:
-    """Damage makes this column incomplete, and leaves the others alone."""
-    try:
-        record = read_record(folder)
-        plan = PlanRecord.model_validate(_json(folder / PLAN)) if (folder / PLAN).exists() else None
-    except NewerFormatError:
-        raise
-    except (UsageError, ValidationError) as error:
-        column = Column(folder.name, problems=[str(error)])
-        _read_results(folder / RESULTS, column)
-        return Part(column)
-    column = Column(
+def _column_from(record: ColumnRecord) -> Column:
+    problems = list(record.problems)
+    if not record.finished:
+        problems.append(UNFINISHED)
+    return Column(
         record.id,
-        problems=record.problems if record.finished else [*record.problems, UNFINISHED],
+        problems=problems,
         notes=record.notes,
         facts=record.facts,
-        packages=read_packages(folder),
-        not_run=record.status == "not-run",
+        not_run=record.status == Status.NOT_RUN,
         required=record.required,
         require_device_use=record.require_device_use,
         source=record.source,
@@ -118,9 +113,25 @@ def read(folder: Path) -> Part:
         invocation=record.invocation.model_dump(),
         started=record.started,
     )
-    _read_results(folder / RESULTS, column)
-    if plan is None and not column.problems:
-        column.problems.append(f"{PLAN} is absent, so nothing says which tests should have run.")
-    column.results = {**dict.fromkeys(plan.tests if plan else (), MISSING), **column.results}
-    column.is_share = plan is not None and bool(plan.elsewhere)
-    return Part(column, record.shard, plan)
+
+
+def _add_results(column: Column, folder: Path) -> None:
+    path = folder / RESULTS
+    if not path.exists():
+        return
+    stored = attempts.from_lines(read_text(path, _LARGEST_FILE).split("\n"))
+    column.results.update(stored.results)
+    if stored.damaged_lines:
+        column.problems.append(f"{plural(stored.damaged_lines, 'line')} of {RESULTS} cannot be read.")
+
+
+def _read_packages(folder: Path) -> dict[str, str]:
+    path = folder / PACKAGES
+    if not path.exists():
+        return {}
+    versions = {}
+    for line in read_text(path).split():
+        name, _, version = line.partition("==")
+        if version:
+            versions[name] = version
+    return versions

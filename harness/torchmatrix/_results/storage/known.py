@@ -1,23 +1,21 @@
-"""Known failures: which error is expected in which tests, and where."""
+"""Reads a file of known failures: which error is expected in which tests, and where."""
 
-import functools
+import itertools
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 from pydantic import AfterValidator, Field
 
 from torchmatrix._base.text import suggestion
-from torchmatrix._options.load import read_toml, validate
 from torchmatrix._options.model import Table
-from torchmatrix._protocol.outcome import RED
+from torchmatrix._options.toml import read_toml, validate
+from torchmatrix._protocol.known import KnownFailure, ReleaseRange, release_numbers
 from torchmatrix._vendors import VENDORS
 
 
-def _pattern(text: str) -> str:
+def _check_pattern(text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
@@ -25,55 +23,60 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _vendor(text: str) -> str:
+def _check_vendor(text: str) -> str:
     if text not in VENDORS:
         raise ValueError(f"there is no vendor `{text}`. {suggestion(text, VENDORS).rstrip('.')}")
     return text
 
 
-class KnownFailure(Table):
+def _check_specifier(text: str) -> str:
+    return str(SpecifierSet(text))
+
+
+class KnownFailureTable(Table):
     tests: list[str] = Field(min_length=1)
-    error: Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
+    error: Annotated[str, Field(min_length=1), AfterValidator(_check_pattern)]
     reason: str = Field(min_length=1)
     link: str = Field("", pattern=r"^(https?://\S+)?$")
-    vendors: list[Annotated[str, AfterValidator(_vendor)]] = []
+    vendors: list[Annotated[str, AfterValidator(_check_vendor)]] = []
     archs: list[str] = []
-    torch: Annotated[str, AfterValidator(lambda text: str(SpecifierSet(text)))] = ""
+    torch: Annotated[str, AfterValidator(_check_specifier)] = ""
     sometimes: bool = False
 
-    def applies_to(self, facts: Mapping[str, Any]) -> bool:
-        vendor = "cpu" if facts.get("device") == "cpu" else facts.get("vendor")
-        return (
-            (not self.vendors or vendor in self.vendors)
-            and (not self.archs or bool(set(self.archs) & set(facts.get("arch", "").split(", "))))
-            # A nightly counts as the release that it leads to.
-            and Version(facts["torch"]).base_version in SpecifierSet(self.torch)
-        )
+    def holds_for(self, vendor: str) -> bool:
+        return not self.vendors or vendor in self.vendors
 
-    @functools.cached_property
-    def test_pattern(self) -> re.Pattern[str]:
-        """Only `*` is special: test ids are full of brackets."""
-        return re.compile("|".join(".*".join(map(re.escape, test.split("*"))) for test in self.tests), re.DOTALL)
+    def for_the_agent(self) -> KnownFailure:
+        return KnownFailure(
+            tests=tuple(self.tests),
+            error=self.error,
+            reason=self.reason,
+            link=self.link,
+            archs=tuple(self.archs),
+            releases=release_ranges(SpecifierSet(self.torch)),
+            sometimes=self.sometimes,
+        )
 
 
 class _File(Table):
-    failure: list[KnownFailure] = []
+    failure: list[KnownFailureTable] = []
 
 
-def read(path: Path) -> list[KnownFailure]:
+def read(path: Path) -> list[KnownFailureTable]:
     return validate(_File, read_toml(path), path).failure
 
 
-def judge(test: str, result: dict[str, Any], known: Sequence[KnownFailure]) -> dict[str, Any]:
-    """`known` holds the entries that apply to this column."""
-    for entry in known:
-        if entry.test_pattern.fullmatch(test):
-            label = {"note": entry.reason, "link": entry.link}
-            # Not the traceback: it quotes the test's source, which may well mention the error.
-            if result["outcome"] in RED and re.search(
-                entry.error, f"{result.get('message', '')}\n{result.get('frame', '')}"
-            ):
-                return {**result, **label, "outcome": "xfailed"}
-            if result["outcome"] == "passed" and not entry.sometimes:
-                return {**result, **label, "outcome": "xpassed"}
-    return result
+def release_ranges(specifiers: SpecifierSet) -> tuple[ReleaseRange, ...]:
+    """Return the releases that the specifiers allow as plain ranges, which the agent can check with no library.
+
+    The answer can change only at a release that a specifier names, or at the next patch, minor or major release.
+    """
+    boundaries: set[tuple[int, ...]] = {(0, 0, 0)}
+    for specifier in specifiers:
+        major, minor, patch = release_numbers(specifier.version)
+        boundaries.update([(major, minor, patch), (major, minor, patch + 1), (major, minor + 1, 0), (major + 1, 0, 0)])
+    ranges = []
+    for first, end in itertools.pairwise([*sorted(boundaries), ()]):
+        if ".".join(map(str, first)) in specifiers:
+            ranges.append(ReleaseRange(first, end))
+    return tuple(ranges)

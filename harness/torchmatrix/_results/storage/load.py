@@ -11,10 +11,10 @@ from torchmatrix._results.junit import reader as junit_reader
 from torchmatrix._results.model import Column
 from torchmatrix._results.storage import folder, shards
 from torchmatrix._results.storage.folder import Part
-from torchmatrix._results.storage.record import PLAN, RECORD, RESULTS
+from torchmatrix._results.storage.record import COLUMN_MARKER, PLAN, RECORD, RESULTS
 
 _SEARCH_DEPTH = 4
-_SIGNS_OF_A_COLUMN = (RESULTS, PLAN, ".torchmatrix-column")
+_SIGNS_OF_A_COLUMN = (RESULTS, PLAN, COLUMN_MARKER)
 _FILES_THAT_STAND_FOR_THEIR_FOLDER = ("report.json", "report.html", RECORD)
 
 
@@ -46,6 +46,16 @@ def load(arguments: Sequence[str], expected: Sequence[str] = ()) -> list[Column]
     return columns
 
 
+def earlier_results(path: str, flag: str) -> list[Column] | None:
+    """Read the results that a flag names, or return None if it was not given."""
+    if not path:
+        return None
+    columns = load([path])
+    if not any(column.results for column in columns):
+        raise UsageError(f"{flag} {path} holds no test result. Give a results folder or a JUnit file.")
+    return columns
+
+
 def results_folder(path: Path) -> list[Column]:
     return _join_shards(_read_parts(path))
 
@@ -56,9 +66,6 @@ def load_own_shards(folders: Sequence[Path]) -> Column:
     if len(parts) == 1:
         return parts[0].column
     return shards.join(parts)
-
-
-own_share = load_own_shards
 
 
 def column_folders(path: Path, depth: int = _SEARCH_DEPTH) -> list[Path]:

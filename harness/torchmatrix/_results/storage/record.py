@@ -15,6 +15,7 @@ RESULTS = "results.jsonl"
 PACKAGES = "packages.txt"
 LOCK = "lock.txt"
 LAYER = "layer.txt"  # what the project added, in the lock format
+COLUMN_MARKER = ".torchmatrix-column"
 UNFINISHED = "the run did not finish: it is still going, or it was killed."
 
 

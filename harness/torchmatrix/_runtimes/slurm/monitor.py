@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.processes import pause
-from torchmatrix._protocol.journal import Tail
+from torchmatrix._protocol.tail import Tail
 from torchmatrix._runtimes.interface import Progress, Task
 from torchmatrix._runtimes.slurm import commands
 from torchmatrix._runtimes.slurm.commands import TaskState

@@ -1,0 +1,59 @@
+"""Where pytest's own plugins, and common other ones, keep their state."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pytest
+
+
+def is_subtest(report: pytest.TestReport) -> bool:
+    return hasattr(report, "context")
+
+
+def junit_writer(config: pytest.Config) -> Any:
+    """Return the plugin that writes `--junitxml`, or None. It has a `logfile`, and takes reports as any plugin does."""
+    for plugin in config.pluginmanager.get_plugins():
+        if type(plugin).__name__ == "LogXML":
+            return plugin
+    return None
+
+
+def forget_last_failures(config: pytest.Config) -> None:
+    """Switch off `--lf` and `--sw`, which would select tests by what the job's previous session left in the cache."""
+    config.option.lf = False
+    config.option.stepwise = False
+
+
+def keep_earlier_coverage(config: pytest.Config) -> None:
+    """Make pytest-cov add to the data of the job's previous sessions. It reads the options that are parsed first."""
+    config.known_args_namespace.cov_append = True
+
+
+def waive_coverage_threshold(config: pytest.Config) -> None:
+    config.known_args_namespace.cov_fail_under = 0
+
+
+def timeout_plugin_limit(item: pytest.Item) -> float:
+    """Return the seconds that pytest-timeout gives this test, or 0."""
+    mark = item.get_closest_marker("timeout")
+    seconds = getattr(item.config, "_env_timeout", None)
+    if mark is not None and mark.args:
+        seconds = mark.args[0]
+    elif mark is not None:
+        seconds = mark.kwargs.get("timeout", seconds)
+    if isinstance(seconds, (int, float)):
+        return float(seconds)
+    return 0.0
+
+
+def random_seed(config: pytest.Config) -> str:
+    """Return the seed that pytest-randomly has chosen, or nothing."""
+    seed = config.getoption("randomly_seed", None)
+    if isinstance(seed, int):
+        return str(seed)
+    return ""
+
+
+def reuse_random_seed(config: pytest.Config, seed: str) -> None:
+    config.option.randomly_seed = int(seed)

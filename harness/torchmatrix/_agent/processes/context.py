@@ -1,0 +1,53 @@
+"""A started process's place in the job."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+from pathlib import Path
+
+from ..._protocol import codec
+from ..job_folder import JobFolder
+from . import family
+from .journal import Journal
+from .records import Role, Round
+
+ROUND_FILE = "round.json"
+
+
+class ProcessContext:
+    """The process's files are `stem` with a suffix, in the folder of its round."""
+
+    # pytest imports the plugin by name, which leaves no other way to hand it this.
+    current: ProcessContext
+
+    def __init__(self, folder: JobFolder, role: Role, stem: Path, slot: int) -> None:
+        self.folder = folder
+        self.role = role
+        self.stem = stem
+        self.round = read_round(stem.parent)
+        self.slot = slot
+        self.is_controller = False
+        self.journal = Journal(stem.with_suffix(".jsonl"))
+        self._log = os.open(stem.with_suffix(".log"), os.O_RDONLY)
+        self._stacks = os.open(stem.with_suffix(".stacks"), os.O_WRONLY | os.O_CREAT, 0o600)
+
+    def enable_stack_dumps(self) -> None:
+        faulthandler.enable()
+        faulthandler.register(family.DUMP_STACKS, file=self._stacks, all_threads=True)
+
+    def log_offset(self) -> int:
+        """Return how much this process has printed so far, so that what it prints next can be told apart."""
+        return os.fstat(self._log).st_size
+
+
+def read_round(folder: Path) -> Round:
+    return codec.decode((folder / ROUND_FILE).read_bytes(), [Round])
+
+
+def gpu_variables(current_round: Round, slot: int) -> dict[str, str]:
+    """Return what ties the worker in this slot to its GPU. The GPUs are dealt out in turn."""
+    choices = current_round.worker_gpu_variables
+    if not choices:
+        return {}
+    return choices[slot % len(choices)]

@@ -1,0 +1,105 @@
+"""Journals each import before it happens, so that a module which crashes or hangs costs one row."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from ..._protocol.attempts import Attempt, collector_row
+from ..._protocol.decision import find_known_failure
+from ..._protocol.outcome import Outcome
+from ..observers.device import Device
+from ..processes import preload
+from ..processes.context import ProcessContext, gpu_variables
+from ..processes.records import Collected, Crowded, Imported, Importing, NotCollected, PreloadUnsafe, Role
+from ..scheduling import planning
+from . import groups, marker, reports, shortages
+
+
+class CollectionRecorder:
+    def __init__(self, context: ProcessContext) -> None:
+        self._context = context
+        self._journal = context.journal
+        self._masker = context.folder.masker
+        self._ids: dict[pytest.Item, str] = {}
+
+    def id_of(self, item: pytest.Item) -> str:
+        """Return the id of the test's row."""
+        return self._ids.get(item) or self._masker.test_id(item.nodeid)
+
+    def record_tests(self, session: pytest.Session, dist_mode: str) -> Collected:
+        """Name the tests, and journal them with their groups."""
+        current_round = self._context.round
+        if session.items:
+            self._leave_if_preload_is_unsafe()
+        tests = planning.unique_ids(self._masker.test_id(item.nodeid) for item in session.items)
+        tests = planning.as_first_named(tests, current_round.first_collection)
+        self._ids = dict(zip(session.items, tests))
+        group_names = groups.group_names(session.items, dist_mode)
+        group_by_test = {test: group for test, group in zip(tests, group_names) if group}
+        alone = [test for item, test in self._ids.items() if marker.needs_of(item).runs_alone_in(current_round)]
+        collected = Collected(tuple(tests), group_by_test, tuple(alone))
+        self._journal.write(collected)
+        return collected
+
+    def _leave_if_preload_is_unsafe(self) -> None:
+        own_variables = gpu_variables(self._context.round, self._context.slot)
+        if reason := preload.reason_preload_is_unsafe(own_variables):
+            self._journal.write(PreloadUnsafe(reason))
+            os._exit(0)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        # An id inside a module that cannot be collected would be a usage error, and stop every other test.
+        for index, argument in enumerate(session.config.args):
+            path = argument.partition("::")[0]
+            node_id = os.path.relpath(path or ".", session.config.rootpath)
+            if node_id in self._context.round.quarantined:
+                session.config.args[index] = path
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
+    def pytest_pass_over_quarantined(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if collector.nodeid in self._context.round.quarantined:
+            return _empty_report(collector)
+        return None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
+        self._journal.write(Importing(collector.nodeid, self._context.log_offset()))
+        try:
+            report: pytest.CollectReport = yield
+        except (SystemExit, KeyboardInterrupt):
+            report = pytest.CollectReport(collector.nodeid, "failed", traceback.format_exc(), [])
+        row = collector_row(self._masker.test_id(collector.nodeid))
+        if report.failed:
+            report = self._record_failure(collector, row, report)
+        elif report.skipped:
+            self._record(collector, Attempt(row, Outcome.SKIPPED, skip_reason=reports.message_of(report)))
+        self._journal.write(Imported())
+        return report
+
+    def _record_failure(
+        self, collector: pytest.Collector, row: str, report: pytest.CollectReport
+    ) -> pytest.CollectReport:
+        """Journal the error, and return the report that pytest is to see."""
+        failure = self._masker.failure(reports.failure_of(report))
+        shortage = shortages.shortage_in(failure.message, Device(self._context.folder.job))
+        if shortage and self._context.role is Role.WORKER:
+            self._journal.write(Crowded(shortage))
+            os._exit(0)
+        self._record(collector, Attempt(row, Outcome.ERROR, failures=(failure,), output=reports.output_of([report])))
+        if find_known_failure(row, failure, self._context.round.known_failures):
+            return _empty_report(collector)
+        return report
+
+    def _record(self, collector: pytest.Collector, attempt: Attempt) -> None:
+        self._journal.write(NotCollected(collector.nodeid, self._masker.attempt(attempt)))
+
+
+def _empty_report(collector: pytest.Collector) -> pytest.CollectReport:
+    return pytest.CollectReport(collector.nodeid, "passed", None, [])

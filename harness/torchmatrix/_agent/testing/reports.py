@@ -1,0 +1,100 @@
+"""Folds pytest's reports for one test (phases, subtests, reruns) into one attempt."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..._protocol.attempts import Attempt, Failure
+from ..._protocol.outcome import Outcome
+from ..compat.pytest_plugins import is_subtest
+
+# What we add to a report. These are plain attributes, so that they survive a plugin that copies reports.
+FRAME = "torchmatrix_frame"
+EXCUSED = "torchmatrix_excused"
+_PYTEST_TIMEOUT = re.compile(r"Failed: Timeout \(?>")
+_NEVER_CALLED = Failure(Outcome.ERROR, "The test was never called: a plugin or a hook reported no result.")
+
+
+def excuse(report: Any, reason: str) -> None:
+    """Make pytest take a failure for an expected one, so that `-x` and reruns pass it over. Its attempt keeps it."""
+    report.outcome = "skipped"
+    report.wasxfail = reason
+    setattr(report, EXCUSED, True)
+
+
+def message_of(report: Any) -> str:
+    if crash := getattr(report.longrepr, "reprcrash", None):
+        return str(crash.message)
+    if isinstance(report.longrepr, tuple):
+        return str(report.longrepr[2]).removeprefix("Skipped: ")
+    text = str(report.longrepr or "").strip()
+    return error_lines(text) or text.rpartition("\n")[2]
+
+
+def error_lines(traceback_text: str) -> str:
+    """Return the lines that pytest marks with an E, which hold each error of a chain, and none of the source."""
+    lines = [line[1:].strip() for line in traceback_text.splitlines() if line.startswith("E ")]
+    return "\n".join(lines)
+
+
+def failure_of(report: Any) -> Failure:
+    message = message_of(report)
+    if _PYTEST_TIMEOUT.match(message):
+        outcome = Outcome.TIMEOUT
+    elif report.when in ("collect", "setup", "teardown"):
+        outcome = Outcome.ERROR
+    else:
+        outcome = Outcome.FAILED
+    details = report.longreprtext
+    if is_subtest(report):
+        details = f"{report.head_line}\n{details}"
+    return Failure(outcome, message, details, getattr(report, FRAME, ""))
+
+
+def output_of(reports: Sequence[Any]) -> str:
+    sections: dict[tuple[str, str], None] = {}  # each phase repeats those before it
+    for report in reports:
+        sections.update(dict.fromkeys(map(tuple, report.sections)))
+    return "\n".join(f"--- {title} ---\n{text}" for title, text in sections)
+
+
+def fold(test: str, reports: Sequence[Any]) -> Attempt:
+    """Return the attempt, with the outcome that pytest gives the test. Reruns by a plugin are within that outcome."""
+    reruns = [index for index, report in enumerate(reports) if report.outcome == "rerun"]
+    last_try = reports
+    if reruns:
+        last_try = reports[reruns[-1] + 1 :]
+    attempt = _fold_one_try(test, last_try)
+    if reruns and attempt.outcome in (Outcome.PASSED, Outcome.XPASSED):
+        attempt = _with_failures(test, Outcome.FLAKY, [reports[reruns[0]]], reports)
+    duration = sum(report.duration for report in reports if not is_subtest(report))
+    return replace(attempt, duration=max(0.0, duration))
+
+
+def _fold_one_try(test: str, reports: Sequence[Any]) -> Attempt:
+    failed = [report for report in reports if report.failed or getattr(report, EXCUSED, False)]
+    if failed:
+        return _with_failures(test, failure_of(failed[0]).outcome, failed, reports)
+    phases = [report for report in reports if not is_subtest(report)]
+    for report in phases:
+        if report.skipped and hasattr(report, "wasxfail"):
+            return replace(_with_failures(test, Outcome.XFAILED, [report], reports), note=str(report.wasxfail))
+        if report.skipped:
+            return Attempt(test, Outcome.SKIPPED, skip_reason=message_of(report))
+    calls = [report for report in phases if report.when == "call"]
+    if not calls:
+        return Attempt(test, Outcome.ERROR, failures=(_NEVER_CALLED,))
+    if hasattr(calls[-1], "wasxfail"):
+        return Attempt(test, Outcome.XPASSED, note=str(calls[-1].wasxfail))
+    return Attempt(test, Outcome.PASSED)
+
+
+def _with_failures(test: str, outcome: Outcome, failed: Sequence[Any], reports: Sequence[Any]) -> Attempt:
+    script = ""
+    for name, value in reports[-1].user_properties:
+        if name == "script":
+            script = str(value)
+    return Attempt(test, outcome, failures=tuple(map(failure_of, failed)), output=output_of(reports), script=script)

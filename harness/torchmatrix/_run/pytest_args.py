@@ -1,0 +1,39 @@
+"""The arguments that pytest gets in a job."""
+
+from torchmatrix._base.errors import UsageError
+from torchmatrix._options.model import Options
+from torchmatrix._project.files import Project
+
+_NEEDS_A_TERMINAL = "needs a terminal, and a run has none. Use `torchmatrix shell STACK -- pytest ...`."
+_NEEDS_THE_LAST_RUN = (
+    "would run every test, since each run starts in a fresh copy with no pytest cache. "
+    "Use the report's rerun command, or --only."
+)
+_REFUSED = {
+    "--pdb": _NEEDS_A_TERMINAL,
+    "--trace": _NEEDS_A_TERMINAL,
+    "--lf": _NEEDS_THE_LAST_RUN,
+    "--last-failed": _NEEDS_THE_LAST_RUN,
+}
+
+
+def check_typed(options: Options) -> None:
+    """Refuse the arguments that cannot do here what they do under plain pytest, before anything is built."""
+    for argument in options.typed_pytest_args:
+        if argument in _REFUSED:
+            raise UsageError(f"`{argument}` {_REFUSED[argument]}")
+
+
+def for_job(options: Options, project: Project) -> list[str]:
+    arguments = []
+    if project.suites:
+        arguments += ["-o", f"testpaths={' '.join(project.suites)}"]
+    for argument in (*options.pytest_args, *options.typed_pytest_args):
+        # The tests run in a copy, so a path into the original becomes a relative one.
+        in_copy = argument.removeprefix(f"{project.root}/")
+        if argument == str(project.root):
+            in_copy = "."
+        if project.suites:
+            in_copy = in_copy.removeprefix("suites/")
+        arguments.append(in_copy)
+    return arguments
