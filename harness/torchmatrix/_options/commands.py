@@ -1,7 +1,9 @@
 """The commands, and the groups of them that share flags."""
 
 COMMANDS = {
+    "init": "Read the project, and write the config that it needs.",
     "run": "Build stacks, run the tests in each, and report.",
+    "debug": "Run one test in a column's environment, on the terminal, with pdb at the failure.",
     "report": "Merge results folders and JUnit files into one report.",
     "repro": "Rebuild someone's environment from a paste or from results.",
     "pack": "Put a column into one file for `repro`.",
@@ -18,9 +20,11 @@ COMMANDS = {
 RUN = ("run",)
 REPRO = ("repro",)
 BISECT = ("bisect",)
+DEBUG = ("debug",)
+INIT = ("init",)
 RUNNING_TESTS = ("run", "bisect")
 TAKING_SUITES = (*RUNNING_TESTS, "shell")
-USING_A_DEVICE = (*TAKING_SUITES, "repro")
+USING_A_DEVICE = (*TAKING_SUITES, "repro", "debug")
 USING_A_RUNTIME = (*USING_A_DEVICE, "doctor", "build")
-USING_A_PROJECT = (*USING_A_RUNTIME, "pack", "list", "lock", "clean")
+USING_A_PROJECT = (*USING_A_RUNTIME, "pack", "list", "lock", "clean", "init")
 TAKING_STACKS = ("run", "list", "doctor", "lock", "build", "shell")

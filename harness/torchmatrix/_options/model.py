@@ -18,6 +18,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from torchmatrix._options.commands import (
     BISECT,
+    DEBUG,
+    INIT,
     REPRO,
     RUN,
     RUNNING_TESTS,
@@ -127,8 +129,12 @@ class StackKeys(Table):
         ),
     ] = None
     deps: Annotated[
-        list[RequirementText],
-        Option("More requirements to install.", sender=Sender.WITH_TRUST, ignored_with_suite=True),
+        list[str],
+        Option(
+            "More requirements to install, each as a line of a requirements file.",
+            sender=Sender.WITH_TRUST,
+            ignored_with_suite=True,
+        ),
     ] = []
     apt: Annotated[list[AptPackage], Option("Debian packages for the image.", sender=Sender.WITH_TRUST)] = []
     setup: Annotated[
@@ -332,7 +338,7 @@ class Config(StackKeys):
         LocalPath,
         Option(
             "The folder for results and reports. `repro` defaults to a folder in it, named after the stack.",
-            Flag("--out", "DIR", ("run", "report", "repro")),
+            Flag("--out", "DIR", ("run", "report", "repro", "debug")),
             variable=True,
             stored=Stored("invocation"),
             rerun=True,
@@ -343,6 +349,15 @@ class Config(StackKeys):
         Option(
             "What to do about a stack with no device here. Default: `skip`, or `fail` when `CI` is set.",
             Flag("--on-missing", "skip|fail", RUN),
+            variable=True,
+        ),
+    ] = None
+    coverage_fail_under: Annotated[
+        float | None,
+        Field(ge=0, le=100),
+        Option(
+            "Fail if the coverage of all columns together is below this percentage.",
+            Flag("--coverage-fail-under", "PERCENT", ("run", "report")),
             variable=True,
         ),
     ] = None
@@ -449,19 +464,37 @@ class Options(Config):
             stored=Stored("selection"),
         ),
     ] = []
+    failed: Annotated[
+        bool,
+        Option(
+            "Run each column's red and missing tests in `--out` again, as that column ran them, and update those "
+            "cells. Name columns in place of stacks to run only theirs.",
+            switch("--failed", RUN),
+            agent=True,
+        ),
+    ] = False
     dry_run: Annotated[
-        bool, Option("Only show what would be done.", switch("--dry-run", ("run", "repro", "clean")))
+        bool, Option("Only show what would be done.", switch("--dry-run", ("run", "repro", "clean", "init")))
     ] = False
     as_json: Annotated[bool, Option("Print JSON, for scripts.", switch("--json", ("repro", "bisect", "list")))] = False
     typed_pytest_args: Annotated[
         list[str],
         Option(
             "Everything after `--` goes to pytest.",
-            Flag("", "PYTEST_ARGS", RUNNING_TESTS, Form.AFTER_DASHES),
+            Flag("", "PYTEST_ARGS", (*RUNNING_TESTS, *DEBUG), Form.AFTER_DASHES),
             stored=Stored("selection", key="pytest_args", masked=True),
             rerun=True,
         ),
     ] = []
+
+    # init
+    workflow: Annotated[bool, Option("Also write a workflow for GitHub Actions.", switch("--workflow", INIT))] = False
+
+    # debug
+    column: Annotated[
+        str, Option("A column in `--out`, or else a stack.", Flag("", "COLUMN", DEBUG, Form.ARGUMENT))
+    ] = ""
+    test: Annotated[str, Option("The test's id, as the report has it.", Flag("", "TEST_ID", DEBUG, Form.ARGUMENT))] = ""
 
     # report
     results: Annotated[

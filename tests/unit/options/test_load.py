@@ -34,7 +34,6 @@ def test_flags_win_over_variables_over_the_stack_over_the_file(working_folder, m
         ("[tool.torchmatrix]\ncold = true", "unknown key `cold`"),
         ("[tool.torchmatrix.stack.rocm]\nout = 'a'", "unknown key `stack.rocm.out`"),
         ("[tool.torchmatrix]\ndeps = 'scipy'", ":2: `deps`: Input should be a valid list"),
-        ("[tool.torchmatrix]\ndeps = ['--index-url x']", "is not a requirement"),
         ("[tool.torchmatrix]\nworkers = true", "neither `auto` nor a whole number"),
         ("[tool.torchmatrix]\ninclude = ['../secrets']", "inside the project"),
         ("[tool.torchmatrix.stack.a]\npython = '3.12'", "needs `extends`"),
