@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
@@ -15,7 +16,20 @@ from torchmatrix._protocol.text import printable
 from torchmatrix._report import terminal
 
 _SECONDS_BETWEEN_PLAIN_LINES = 15.0
+_SECONDS_BETWEEN_SIGNS_OF_LIFE = 30.0
+_LONG_STEP_SECONDS = 10.0
+_LONGEST_PLAIN_DETAIL = 160
 _MOST_FAILURES_ANNOUNCED = 10
+
+
+@dataclass
+class _Step:
+    """What a column is doing before its tests start."""
+
+    text: str
+    started: float
+    last_announced: float
+    latest_line: str = ""
 
 
 @dataclass
@@ -27,6 +41,8 @@ class _Tally:
     planned: int = 0
     done: int = 0
     red: int = 0
+    step: _Step | None = None
+    unnamed_log: Path | None = None  # until the user has been told of it
 
     def describe(self) -> str:
         text = f"{min(self.done, self.planned):,} of {plural(self.planned, 'test')}"
@@ -56,11 +72,18 @@ class Display:
 
     @contextlib.contextmanager
     def shown(self) -> Iterator["Display"]:
-        """On a terminal, keep a bar for each column on the screen until the block ends."""
-        if not self._screen.is_terminal:
-            yield self
-            return
-        with self._bars:
+        """Report on long steps until the block ends. On a terminal, also keep a bar for each column on the screen."""
+        has_ended = threading.Event()
+
+        def watch() -> None:
+            while not has_ended.wait(1):
+                self.report_long_steps(time.monotonic())
+
+        with contextlib.ExitStack() as stack:
+            if self._screen.is_terminal:
+                stack.enter_context(self._bars)
+            stack.callback(has_ended.set)
+            threading.Thread(target=watch, daemon=True).start()
             yield self
 
     def say(self, text: str, style: str = "") -> None:
@@ -69,15 +92,49 @@ class Display:
 
     def step(self, column: str, text: str) -> None:
         """Announce what a column does next."""
-        self.detail(column, text)
+        tally = self._tally(column)
+        if not tally.planned:
+            now = time.monotonic()
+            tally.step = _Step(first_line(text), now, now)
+        self._bars.update(tally.task, text=printable(first_line(text)))
         self.say(f"{column}: {text}", "dim")
 
     def detail(self, column: str, text: str) -> None:
-        """Show a text beside a column's bar until the next one comes. It leaves no line behind."""
-        self._bars.update(self._tally(column).task, text=printable(first_line(text)))
+        """Show the last line of some output beside a column's bar, and in the next report on a long step."""
+        lines = text.strip().splitlines()
+        if not lines:
+            return
+        line = printable(lines[-1].strip())
+        tally = self._tally(column)
+        if step := tally.step:
+            step.latest_line = line
+        self._bars.update(tally.task, text=line)
+
+    def log_file(self, column: str, path: Path) -> None:
+        """Note where a column's output goes from now on. The user is told once, if a step takes long."""
+        self._tally(column).unnamed_log = path
+
+    def report_long_steps(self, now: float) -> None:
+        """Name the log of each long step. Off a terminal, also print a line now and then, even for a silent step."""
+        with self._lock:
+            tallies = dict(self._tallies)
+        for column, tally in tallies.items():
+            step = tally.step
+            if step is None or now - step.started < _LONG_STEP_SECONDS:
+                continue
+            if path := tally.unnamed_log:
+                tally.unnamed_log = None
+                self.say(f"{column}: the output is being written to {path}", "dim")
+            if not self._screen.is_terminal and now - step.last_announced >= _SECONDS_BETWEEN_SIGNS_OF_LIFE:
+                step.last_announced = now
+                text = f"{column}: {step.text}, {_age(now - step.started)} so far"
+                if step.latest_line:
+                    text += f": {step.latest_line[:_LONGEST_PLAIN_DETAIL]}"
+                self.say(text)
 
     def planned(self, column: str, count: int) -> None:
         tally = self._tally(column)
+        tally.step = None
         tally.planned += count
         tally.last_announced = time.monotonic()
         self._bars.update(tally.task, total=tally.planned)
@@ -107,7 +164,9 @@ class Display:
             self.say(f"{column}: {text}")
 
     def finished(self, column: str) -> None:
-        self._bars.update(self._tally(column).task, visible=False)
+        tally = self._tally(column)
+        tally.step = None
+        self._bars.update(tally.task, visible=False)
 
     def _tally(self, column: str) -> _Tally:
         with self._lock:
