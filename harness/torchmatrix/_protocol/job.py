@@ -13,6 +13,7 @@ class Purpose(str, Enum):
     TEST = "test"
     DESCRIBE = "describe"  # report the installed packages, and the project's requirements
     SHELL = "shell"
+    DEBUG = "debug"  # run one test on the terminal
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Job:
 
     # What to run.
     command: tuple[str, ...] = ()  # of a shell
+    debug_test: str = ""
     pytest_args: tuple[str, ...] = ()
     known_failures: tuple[KnownFailure, ...] = ()
     shard: Shard = field(default_factory=Shard)
