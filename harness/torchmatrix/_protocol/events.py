@@ -7,6 +7,7 @@ from typing import Any
 
 from . import codec
 from .attempts import Attempt
+from .coverage import FileCoverage
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,11 @@ class NeedsToRunAlone(Event):
     """Names a test that failed beside other workers, and no longer lacked anything when it ran alone."""
 
     test: str
+
+
+@dataclass(frozen=True)
+class Coverage(Event):
+    files: dict[str, FileCoverage]  # by their path in the project
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import jinja2
 
 from torchmatrix._protocol.text import printable
-from torchmatrix._report import page_data, words
+from torchmatrix._report import coverage_words, page_data, words
 from torchmatrix._results.analysis.matrix import Matrix
-from torchmatrix._results.model import Column, exit_status
+from torchmatrix._results.model import Column
 
 _PAGE_FOLDER = Path(__file__).with_name("page")
 _PLAIN_DATA_LIMIT = 2_000_000  # beyond this the data is compressed
@@ -54,7 +54,8 @@ def render(matrix: Matrix) -> str:
     page = _template().render(
         matrix=matrix,
         words=words,
-        state=exit_status(matrix.columns).name.lower(),
+        coverage_words=coverage_words,
+        state=matrix.exit_status.name.lower(),
         causes=matrix.causes[: page_data.MOST_CAUSES],
         described=described,
         facts=_side_by_side([_facts(column) for column in described]),

@@ -6,13 +6,15 @@ from typing import Any, TextIO
 
 from torchmatrix import __version__
 from torchmatrix._protocol.attempts import Result
-from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._report import words
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.analysis.baseline import Changes
 from torchmatrix._results.analysis.causes import Cause
+from torchmatrix._results.analysis.coverage import CombinedCoverage
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.analysis.rows import Row
-from torchmatrix._results.model import Column, exit_status
+from torchmatrix._results.model import Column
 
 FORMAT = 1
 
@@ -36,11 +38,26 @@ def _head(matrix: Matrix) -> dict[str, Any]:
     return {
         "version": FORMAT,
         "torchmatrix": __version__,
-        "exit_status": exit_status(matrix.columns),
+        "exit_status": matrix.exit_status,
         "columns": [_column(column) for column in matrix.columns],
         "notes": matrix.notes,
         "causes": [_cause(matrix, cause) for cause in matrix.causes],
         "baseline": baseline,
+        "coverage": _coverage(matrix.coverage),
+    }
+
+
+def _coverage(coverage: CombinedCoverage | None) -> dict[str, Any] | None:
+    if coverage is None:
+        return None
+    percent = None
+    if coverage.files:
+        percent = coverage.totals.percent
+    return {
+        "percent": percent,
+        "threshold": coverage.threshold,
+        "columns": {column: totals.percent for column, totals in coverage.by_column.items()},
+        "only": coverage.exclusive_lines,
     }
 
 
@@ -69,6 +86,8 @@ def _cause(matrix: Matrix, cause: Cause) -> dict[str, Any]:
         "known": cause.known,
         "columns": [matrix.columns[number].id for number in cause.columns],
         "tests": [matrix.rows[number].id for number in cause.rows],
+        "rerun": words.rerun_command(matrix, cause),
+        "debug": words.debug_command(matrix, cause),
     }
 
 
@@ -111,6 +130,8 @@ def _texts(cell: Result, column: Column, test: str) -> dict[str, str]:
     }
     if cell.outcome is not Outcome.SKIPPED:
         optional["rerun"] = rerun.command(column, test)
+    if cell.outcome in RED:
+        optional["debug"] = rerun.debug_command(column, test)
     texts = {"message": cell.message}
     for key, text in optional.items():
         if text:

@@ -1,11 +1,13 @@
 """Renders report.md, which stays within the 1 MiB of a GitHub step summary."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from torchmatrix._protocol.text import printable
-from torchmatrix._report import words
+from torchmatrix._report import coverage_words, words
 from torchmatrix._results.analysis.baseline import Changes
+from torchmatrix._results.analysis.coverage import CombinedCoverage
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column
@@ -49,10 +51,12 @@ def code_block(text: str) -> str:
 
 
 def _lines(matrix: Matrix) -> Iterator[str]:
-    yield f"# {words.headline(matrix.columns)}\n"
+    yield f"# {words.matrix_headline(matrix)}\n"
     yield from _summary(matrix.columns)
     for note in matrix.notes:
         yield f"\n{_text(note)}"
+    if matrix.coverage is not None:
+        yield from _coverage(matrix.coverage)
     if matrix.changes:
         yield from _changes(matrix.changes)
     if matrix.causes:
@@ -73,6 +77,14 @@ def _summary(columns: Sequence[Column]) -> Iterator[str]:
             if rest:
                 paragraph += code_block(rest[:_BLOCK_LIMIT])
             yield paragraph
+
+
+def _coverage(coverage: CombinedCoverage) -> Iterator[str]:
+    yield f"\n## Coverage\n\n{_text(coverage_words.summary(coverage))}"
+    for name, lines in coverage.exclusive_lines.items():
+        yield f"\n{_text(coverage_words.exclusive_summary(name, lines))}:\n"
+        for place in itertools.islice(coverage_words.places(lines), _MOST_CHANGES):
+            yield f"- {_code(place)}"
 
 
 def _changes(all_changes: Sequence[Changes]) -> Iterator[str]:
@@ -97,7 +109,7 @@ def _causes(matrix: Matrix) -> Iterator[str]:
             yield f"\n{cause.advice}"
         command = words.rerun_command(matrix, cause)
         if command and not cause.known:
-            yield code_block(command[:_BLOCK_LIMIT])
+            yield code_block(f"{command}\n{words.debug_command(matrix, cause)}".strip())
     if len(matrix.causes) > _MOST_CAUSES:
         yield _CUT
 

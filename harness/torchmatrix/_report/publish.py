@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from torchmatrix._base.files import replacing, write_text
-from torchmatrix._report import ci, html, json_report, markdown, terminal
+from torchmatrix._report import ci, cobertura, html, json_report, markdown, terminal
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.junit import writer as junit_writer
 from torchmatrix._results.model import current_columns
+from torchmatrix._results.storage import results_folder
 
 
 def write(matrix: Matrix, out: Path) -> None:
@@ -15,6 +16,11 @@ def write(matrix: Matrix, out: Path) -> None:
     junit_writer.write(current_columns(matrix.columns), out / "junit.xml", merged=True)
     write_text(out / "report.md", markdown.render(matrix))
     write_text(out / "report.html", html.render(matrix))
+    coverage_file = results_folder.coverage_file(out)
+    if matrix.coverage is not None and matrix.coverage.files:
+        cobertura.write(matrix.coverage.files, coverage_file)
+    else:
+        coverage_file.unlink(missing_ok=True)
 
 
 def show(matrix: Matrix, out: Path, shard_note: str = "") -> None:

@@ -12,7 +12,8 @@ from rich.text import Text
 from torchmatrix._base.text import first_line, plural
 from torchmatrix._protocol.outcome import Colour, Outcome
 from torchmatrix._protocol.text import printable
-from torchmatrix._report import words
+from torchmatrix._report import coverage_words, words
+from torchmatrix._results.analysis.coverage import CombinedCoverage
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column, Status, current_columns
@@ -23,6 +24,7 @@ _MOST_NOTES = 5
 _MOST_REASONS = 5
 _MOST_REASON_LINES = 12
 _MOST_CHANGES = 2
+_PLACES_WIDTH = 120
 _WIDTH_WITHOUT_A_TERMINAL = 160
 _ID_WIDTH = 100
 _STATUS_STYLES: dict[str, str] = {Status.PASSED: "green", Status.FAILED: "bold red", Status.INCOMPLETE: "bold yellow"}
@@ -67,11 +69,17 @@ def show(matrix: Matrix, page: Path) -> None:
         say(screen, f"Since the baseline, {words.change_summary(changes)}")
         for line in words.change_lines(changes, _MOST_CHANGES):
             say(screen, f"  {line}")
+    if matrix.coverage is not None:
+        _print_coverage(screen, matrix.coverage)
     for note in matrix.notes[:_MOST_NOTES]:
         say(screen, note, "dim")
+    if len(matrix.notes) > _MOST_NOTES:
+        say(screen, f"and {plural(len(matrix.notes) - _MOST_NOTES, 'more note')}", "dim")
+    if command := words.failed_command(matrix):
+        say(screen, f"After a fix: {command}")
     if all(column.not_run for column in current):
         say(screen, words.NOTHING_RAN, "yellow")
-    say(screen, f"{words.headline(matrix.columns)}. Report: {page}", "bold")
+    say(screen, f"{words.matrix_headline(matrix)}. Report: {page}", "bold")
 
 
 def _styled(cell: str | Text) -> Text:
@@ -138,8 +146,20 @@ def _print_causes(screen: Console, matrix: Matrix) -> None:
             say(screen, f"  {cause.advice}")
         if command := words.rerun_command(matrix, cause):
             say(screen, f"  rerun: {command}")
+        if command := words.debug_command(matrix, cause):
+            say(screen, f"  debug: {command}")
         verdict = matrix.rows[cause.cells[0].row].verdict
         if verdict and verdict.next_run:
             say(screen, f"  to settle it: {verdict.next_run}")
     if len(new_causes) > _MOST_CAUSES:
         say(screen, f"and {plural(len(new_causes) - _MOST_CAUSES, 'more cause')}", "dim")
+
+
+def _print_coverage(screen: Console, coverage: CombinedCoverage) -> None:
+    style = ""
+    if coverage.misses_threshold:
+        style = "red"
+    say(screen, coverage_words.summary(coverage), style)
+    for name, lines in coverage.exclusive_lines.items():
+        places = first_line(" ".join(coverage_words.places(lines)), _PLACES_WIDTH)
+        say(screen, f"  {coverage_words.exclusive_summary(name, lines)}: {places}")

@@ -12,6 +12,7 @@ from torchmatrix._results.analysis.causes import Cause
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.model import Column, Status, current_columns, exit_status
 
+_LONGEST_LIST_OF_TESTS = 2000  # in characters
 NOTHING_RAN = (
     "No column ran. `torchmatrix run cpu` needs no GPU, `--device cpu` tries a vendor's stack without one, "
     "and `torchmatrix doctor` says what is missing."
@@ -30,6 +31,12 @@ def headline(columns: Sequence[Column]) -> str:
     if run_status is Exit.OK:
         return f"Passed: {len(passed)} of {total} passed"
     return f"Incomplete: {len(passed)} of {total} passed"
+
+
+def matrix_headline(matrix: Matrix) -> str:
+    if matrix.misses_coverage_threshold and exit_status(matrix.columns) is not Exit.TESTS_FAILED:
+        return "Failed: the coverage threshold is not reached"
+    return headline(matrix.columns)
 
 
 def status(column: Column) -> str:
@@ -105,10 +112,28 @@ def reach(matrix: Matrix, cause: Cause) -> str:
 
 
 def rerun_command(matrix: Matrix, cause: Cause) -> str:
-    """Return the command that runs a cause's first test again, or an empty string if there is none."""
+    """Return one command for all of a cause's tests, in the column that has most of them, or an empty string."""
+    ((number, _),) = Counter(cell.column for cell in cause.cells).most_common(1)
+    column = matrix.columns[number]
+    rows = [matrix.rows[row] for row in cause.rows]
+    tests = [row.real_id(number) for row in rows if row.cells[number] is not None]
+    if sum(map(len, tests)) > _LONGEST_LIST_OF_TESTS:
+        return rerun.failed_command(column, for_all_columns=False)
+    return rerun.command(column, *tests)
+
+
+def debug_command(matrix: Matrix, cause: Cause) -> str:
     first = cause.cells[0]
-    test = matrix.rows[first.row].real_id(first.column)
-    return rerun.command(matrix.columns[first.column], test)
+    return rerun.debug_command(matrix.columns[first.column], matrix.rows[first.row].real_id(first.column))
+
+
+def failed_command(matrix: Matrix) -> str:
+    """Return the command that updates the red cells after a fix, if all of them came from one results folder."""
+    red_columns = [column for column in current_columns(matrix.columns) if column.count(RED)]
+    commands = {rerun.failed_command(column, for_all_columns=True) for column in red_columns}
+    if len(commands) != 1:
+        return ""
+    return commands.pop()
 
 
 def change_summary(changes: Changes) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
 from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.coverage import FileCoverage
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 
 # A column's id is also the name of its folder.
@@ -51,6 +52,7 @@ class Column:
     selection: dict[str, Any] = field(default_factory=dict)
     invocation: dict[str, Any] = field(default_factory=dict)
     started: str = ""
+    coverage: dict[str, FileCoverage] = field(default_factory=dict)  # by path
 
     @functools.cached_property
     def counts(self) -> dict[Outcome, int]:

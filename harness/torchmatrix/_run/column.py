@@ -24,12 +24,13 @@ from torchmatrix._run.environment import ResolvedEnvironment
 from torchmatrix._run.invocation import invocation_of, selection_of
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.progress import Display
-from torchmatrix._run.shard import ShardRecorder
+from torchmatrix._run.shard import RUN_LOG, ShardRecorder
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Recipe, Task
 from torchmatrix._stacks.lockfile import Lock
 
 _WHOLE = (1, 1)
+_BUILD_LOG = "build.log"
 
 
 def folders_by_shard(plan: ColumnPlan, out: Path) -> dict[tuple[int, int], Path]:
@@ -92,7 +93,7 @@ class ColumnRun:
 
     def log(self, line: str) -> None:
         self._display.detail(self.plan.id, line)
-        self._shards[0].writer.append("build.log", line)
+        self._shards[0].writer.append(_BUILD_LOG, line)
 
     def execute(self, shard_durations: Mapping[str, float]) -> None:
         """Build and run the column. Whatever goes wrong costs this column alone."""
@@ -133,6 +134,7 @@ class ColumnRun:
         plan, workspace = self.plan, self._workspace
         for text in workspace.project.notes:
             self.note(text)
+        self._display.log_file(plan.id, self.folders[0] / _BUILD_LOG)
         resolved = environment.resolve(plan, workspace, self)
         for shard in self._shards:
             _store_lock(shard.writer, resolved.recipe)
@@ -146,6 +148,7 @@ class ColumnRun:
                 record.facts["host"] = without_credentials(plan.host)
             shard_job = replace(job, shard=Shard(*record.shard, durations=dict(shard_durations)))
             tasks.append(Task(shard_job, shard.take_line, shard.add_problem))
+        self._display.log_file(plan.id, self.folders[0] / RUN_LOG)
         with self._lock_gpu():
             plan.runtime.run(jobs.launch_for(plan, workspace, built), tasks, self)
         self._suggest_extras(resolved)

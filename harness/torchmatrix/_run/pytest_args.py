@@ -4,10 +4,9 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._options.model import Options
 from torchmatrix._project.files import Project
 
-_NEEDS_A_TERMINAL = "needs a terminal, and a run has none. Use `torchmatrix shell STACK -- pytest ...`."
+_NEEDS_A_TERMINAL = "needs a terminal, and a run has none. Use `torchmatrix debug COLUMN TEST_ID`."
 _NEEDS_THE_LAST_RUN = (
-    "would run every test, since each run starts in a fresh copy with no pytest cache. "
-    "Use the report's rerun command, or --only."
+    "would run every test, since each run starts in a fresh copy with no pytest cache. Use `torchmatrix run --failed`."
 )
 _REFUSED = {
     "--pdb": _NEEDS_A_TERMINAL,

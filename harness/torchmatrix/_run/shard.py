@@ -6,10 +6,12 @@ from collections.abc import Callable
 from torchmatrix._protocol import events
 from torchmatrix._protocol.attempts import Attempt
 from torchmatrix._protocol.masking import Masker
+from torchmatrix._results.storage.folder import COVERAGE
 from torchmatrix._results.storage.writer import ColumnWriter
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.progress import Display
 
+RUN_LOG = "run.log"
 _MISSING_MODULE = re.compile(r"(?:No module named|could not import) '(\w+)")
 
 
@@ -26,6 +28,7 @@ class ShardRecorder:
         self._display = display
         self._masker = masker
         self._on_plan = on_plan
+        self._has_plan = False
 
     def add_problem(self, text: str) -> None:
         if text not in self.writer.record.problems:
@@ -37,7 +40,7 @@ class ShardRecorder:
             case events.Attempted(attempt):
                 self._take_attempt(attempt)
             case events.Log(text):
-                self.writer.append("run.log", self._masker.hide(text))  # it may be no event of the agent's
+                self._take_log(self._masker.hide(text))  # it may be no event of the agent's
             case events.Step(text):
                 self._display.step(column, text)
             case events.StillRunning(test, seconds):
@@ -48,16 +51,24 @@ class ShardRecorder:
                 self._take_facts(facts)
             case events.Plan(tests, elsewhere):
                 self.writer.set_plan(tests, elsewhere)
+                self._has_plan = True
                 self._on_plan()
                 self._display.planned(column, len(tests))
             case events.NeedsToRunAlone(test):
                 self.tests_that_need_to_run_alone.add(test)
+            case events.Coverage():
+                self.writer.write(COVERAGE, line)
             case events.ArtifactChunk(name, data):
                 self.writer.add_to_artifact(name, data)
             case events.Problem() as problem:
                 self._take_problem(problem)
             case events.Done():
                 self.is_done = True
+
+    def _take_log(self, text: str) -> None:
+        self.writer.append(RUN_LOG, text)
+        if not self._has_plan:  # after that, the display counts tests
+            self._display.detail(self._plan.id, text)
 
     def _take_attempt(self, attempt: Attempt) -> None:
         self.writer.add_attempt(attempt)

@@ -79,9 +79,10 @@ class Noted(Record):
 @dataclass(frozen=True)
 class Configured(Record):
     workers: int  # xdist's, so 0 where pytest runs the tests itself
-    maxfail: int
-    random_seed: str
-    junit_file: str
+    maxfail: int = 0
+    random_seed: str = ""
+    junit_file: str = ""
+    coverage_config: str = ""  # set if pytest-cov is measuring
 
 
 @dataclass(frozen=True)

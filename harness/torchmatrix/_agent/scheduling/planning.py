@@ -42,6 +42,16 @@ def as_first_named(tests: Sequence[str], first_collection: Sequence[str]) -> lis
     return names
 
 
+def at_or_below(names: Iterable[str], tests: Sequence[str]) -> list[str]:
+    """Return the tests that are named, or lie in a named folder, module, class or parametrized function."""
+    exact = set(names)
+    prefixes: list[str] = []
+    for name in exact.difference(tests):
+        prefixes += [f"{name}/", f"{name}::", f"{name}["]
+    starts = tuple(prefixes)
+    return [test for test in tests if test in exact or test.startswith(starts)]
+
+
 def units(tests: Iterable[str], groups: Mapping[str, str]) -> list[Unit]:
     """Put the tests of each group together, at the place of its first test."""
     all_units = []

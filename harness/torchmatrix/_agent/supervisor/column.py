@@ -14,6 +14,7 @@ from ..processes.events import EventSender
 from ..processes.records import AS_THE_PROJECT_SAYS, Probed, Round
 from ..scheduling import planning, resources
 from . import artifacts
+from .coverage import send_coverage
 from .launcher import Launcher
 from .probing import run_probe
 from .rounds import Rounds
@@ -51,6 +52,8 @@ class ColumnTests:
         finally:
             if rounds.configured.junit_file:
                 artifacts.send_junit_file(self._folder, self._events, Path(rounds.configured.junit_file))
+        if rounds.configured.coverage_config:
+            send_coverage(self._folder, self._interpreter, self._events, rounds.configured.coverage_config)
         self._comment_on_workers(rounds, first_round, gpu_memories)
 
     def _worker_count(self, gpu_memories: list[int]) -> int:

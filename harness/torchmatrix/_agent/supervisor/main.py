@@ -6,7 +6,6 @@ import errno
 import os
 import shutil
 import signal
-import sys
 import traceback
 from typing import NoReturn
 
@@ -14,19 +13,17 @@ from ..._protocol.events import Done
 from ..._protocol.job import Purpose
 from ..job_folder import JobError, JobFolder, PytestRefusedError
 from ..prepare.describe import describe
-from ..prepare.install import prepare_project
 from ..processes import family, network
-from ..processes.events import EventSender, TerminalSender
-from . import artifacts
+from ..processes.events import EventSender
+from . import artifacts, terminal
 from .column import ColumnTests
 
 _FULL_DISK_BYTES = 1024**2
-_SHELL_CANNOT_START = 3
 
 
 def supervise(folder: JobFolder) -> int:
-    if folder.job.purpose is Purpose.SHELL:
-        return _open_shell(folder)
+    if folder.job.purpose in (Purpose.SHELL, Purpose.DEBUG):
+        return terminal.hand_over(folder)
     events = EventSender(folder.masker)
     family.adopt_orphans()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -68,16 +65,3 @@ def _explain(error: Exception, folder: JobFolder) -> str:
     if isinstance(error, JobError):
         return str(error)
     return f"the agent failed: {error!r}. See run.log."
-
-
-def _open_shell(folder: JobFolder) -> int:
-    command = folder.job.command
-    try:
-        if folder.job.offline:
-            network.cut_off()
-        interpreter = prepare_project(folder, TerminalSender(folder.masker))
-        os.chdir(folder.project)
-        os.execvpe(command[0], command, interpreter.env)
-    except (JobError, FileNotFoundError) as error:
-        print(f"error: {command[0]} cannot start: {error}", file=sys.stderr)
-        return _SHELL_CANNOT_START

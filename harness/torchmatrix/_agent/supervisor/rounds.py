@@ -19,7 +19,7 @@ from .session import Ending, PytestSession
 class Rounds:
     def __init__(self, folder: JobFolder, events: EventSender, caches: CompileCaches, first_round: Round) -> None:
         self.ledger = Ledger(first_round.known_failures, folder.options.retries, folder.job.run_alone)
-        self.configured = Configured(workers=0, maxfail=0, random_seed="", junit_file="")
+        self.configured = Configured(workers=0)
         self.gave_up_on_workers = False
         self._folder = folder
         self._events = events

@@ -8,7 +8,7 @@ import pytest
 
 # Each mark of pytest-dependency, pytest-depends, pytest-order and pytest-ordering may refer to any other test.
 _RELATING_MARKS = frozenset({"dependency", "depends", "order", "run"})
-_RELATED_MODULES = "modules with related tests"
+_RELATED = "related tests"
 
 
 def group_names(items: Sequence[pytest.Item], dist_mode: str) -> list[str]:
@@ -20,6 +20,10 @@ def group_names(items: Sequence[pytest.Item], dist_mode: str) -> list[str]:
     return names
 
 
+def is_of_related_tests(group: str) -> bool:
+    return group.startswith(_RELATED)
+
+
 def _groups_of_related_modules(items: Sequence[pytest.Item]) -> dict[str, str]:
     modules = set()
     relations_cross_modules = False
@@ -29,8 +33,8 @@ def _groups_of_related_modules(items: Sequence[pytest.Item]) -> dict[str, str]:
                 modules.add(_module(item))
                 relations_cross_modules |= not _stays_in_its_module(mark)
     if relations_cross_modules:
-        return dict.fromkeys(modules, _RELATED_MODULES)
-    return {module: module for module in modules}
+        return dict.fromkeys(modules, _RELATED)
+    return {module: f"{_RELATED} of {module}" for module in modules}
 
 
 def _stays_in_its_module(mark: pytest.Mark) -> bool:

@@ -9,11 +9,6 @@ import pytest
 from ..processes.records import Round
 from ..scheduling.resources import GIB
 
-DESCRIPTION = (
-    "torchmatrix(alone=False, gpus=0, memory_gib=0): run with no other worker beside it, and with every GPU; "
-    "skip where there is less than this"
-)
-
 
 @dataclass(frozen=True)
 class Needs:

@@ -1,4 +1,4 @@
-"""The pytest plugin. It adds one fixture and one marker, and no option."""
+"""The pytest plugin of a run. It adds no option."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from typing import Any
 
 import pytest
 
-from ..compat import pytest_capture, pytest_plugins, xdist_internals
+from ..compat import plugin_internals, pytest_capture, xdist_internals
 from ..processes.context import ProcessContext
 from ..processes.records import AS_THE_PROJECT_SAYS, Returned, Role
-from . import marker
 from .collection import CollectionRecorder
 from .controller import Controller
 from .output import OutputTrimmer
@@ -20,11 +19,7 @@ from .session import SessionRecorder, report_internal_error
 from .single import SingleProcess
 from .worker import Worker
 
-
-@pytest.fixture(scope="session")
-def device() -> str:
-    """The torch device type of this column: cpu, cuda (also on ROCm) or xpu."""
-    return ProcessContext.current.folder.job.device
+pytest_plugins = [f"{__package__}.device_plugin"]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -33,7 +28,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     # pytest-cov chooses how to measure during this hook, from the options that are parsed first.
     _override_worker_count(context, early_config.known_args_namespace)
     if context.round.has_plan:
-        pytest_plugins.keep_earlier_coverage(early_config)
+        plugin_internals.keep_earlier_coverage(early_config)
     with pytest_capture.capturing_into_named_files(context.stem) as files:
         early_config.pluginmanager.register(OutputTrimmer(files))
         try:
@@ -72,14 +67,14 @@ def _override_worker_count(context: ProcessContext, options: Any) -> None:
 
 def _adjust_options(context: ProcessContext, config: pytest.Config) -> None:
     if config.getoption("usepdb", False) or config.getoption("trace", False):
-        raise pytest.UsageError("--pdb and --trace need a terminal, and a run has none. Use `torchmatrix shell`.")
+        raise pytest.UsageError("--pdb and --trace need a terminal, and a run has none. Use `torchmatrix debug`.")
     config.option.continue_on_collection_errors = True  # one fault costs one row
     xdist_internals.restart_workers_without_limit(config)
     if not context.round.has_plan:
         return
-    pytest_plugins.forget_last_failures(config)
+    plugin_internals.forget_last_failures(config)
     if context.round.random_seed:
-        pytest_plugins.reuse_random_seed(config, context.round.random_seed)
+        plugin_internals.reuse_random_seed(config, context.round.random_seed)
     if config.option.maxfail:
         config.option.maxfail = max(1, config.option.maxfail - context.round.failures_so_far)
 
@@ -101,7 +96,3 @@ def pytest_sessionstart(session: pytest.Session) -> Generator[None]:
     # Last, so that it is the first to see a warning, which a worker simplifies.
     config.pluginmanager.register(AttemptRecorder(context, collection, config))
     return (yield)
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", marker.DESCRIPTION)

@@ -15,7 +15,7 @@ from ..._protocol.attempts import Attempt, Failure
 from ..._protocol.decision import find_known_failure
 from ..._protocol.outcome import RED, Outcome
 from ..._protocol.text import short_frame
-from ..compat import pytest_plugins, torch_internals
+from ..compat import plugin_internals, torch_internals
 from ..observers.device import Device
 from ..observers.measurements import measuring
 from ..processes.context import ProcessContext
@@ -45,7 +45,7 @@ class AttemptRecorder:
         self._reports = []
         if reason := marker.needs_of(item).unmet_in(self._context.round):
             item.add_marker(pytest.mark.skip(reason=reason))
-        self._journal.write(Started(test, pytest_plugins.timeout_plugin_limit(item), self._context.log_offset()))
+        self._journal.write(Started(test, plugin_internals.timeout_plugin_limit(item), self._context.log_offset()))
         try:
             with measuring(self._device) as measurements:
                 handled = yield

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._protocol.attempts import Attempt, Failure
 from ..._protocol.outcome import Outcome
-from ..compat.pytest_plugins import is_subtest
+from ..compat.plugin_internals import is_subtest
 
 # What we add to a report. These are plain attributes, so that they survive a plugin that copies reports.
 FRAME = "torchmatrix_frame"

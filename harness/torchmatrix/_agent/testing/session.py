@@ -6,7 +6,7 @@ from collections.abc import Generator
 
 import pytest
 
-from ..compat import pytest_plugins
+from ..compat import plugin_internals
 from ..observers.device import Device
 from ..processes.context import ProcessContext
 from ..processes.records import Configured, Crowded, Finishing, InternalError, Role
@@ -26,11 +26,17 @@ class SessionRecorder:
         if self._context.is_controller:
             workers = len(config.getoption("tx"))
         junit_file = ""
-        if writer := pytest_plugins.junit_writer(config):
+        if writer := plugin_internals.junit_writer(config):
             junit_file = writer.logfile
             own_junit.replay(writer, self._context.round.earlier_attempts)
-        maxfail = config.getoption("maxfail") or 0
-        self._context.journal.write(Configured(workers, maxfail, pytest_plugins.random_seed(config), junit_file))
+        configured = Configured(
+            workers,
+            maxfail=config.getoption("maxfail") or 0,
+            random_seed=plugin_internals.random_seed(config),
+            junit_file=junit_file,
+            coverage_config=plugin_internals.coverage_config_file(config),
+        )
+        self._context.journal.write(configured)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_internalerror(self, excrepr: object) -> None:

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from torchmatrix._base.errors import Exit
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
-from torchmatrix._results.analysis import baseline, causes, notes, verdicts
+from torchmatrix._results.analysis import baseline, causes, coverage, notes, verdicts
 from torchmatrix._results.analysis.baseline import Changes
 from torchmatrix._results.analysis.causes import FAILING, Cause
+from torchmatrix._results.analysis.coverage import CombinedCoverage
 from torchmatrix._results.analysis.rows import Rank, Row, line_up
 from torchmatrix._results.analysis.verdicts import Traits, Verdict
-from torchmatrix._results.model import Column
+from torchmatrix._results.model import Column, exit_status
 
 
 @dataclass
@@ -21,6 +23,17 @@ class Matrix:
     causes: list[Cause]
     notes: list[str]
     changes: list[Changes] | None = None  # None if there is no baseline
+    coverage: CombinedCoverage | None = None
+
+    @property
+    def misses_coverage_threshold(self) -> bool:
+        return self.coverage is not None and self.coverage.misses_threshold
+
+    @property
+    def exit_status(self) -> Exit:
+        if self.misses_coverage_threshold:
+            return Exit.TESTS_FAILED
+        return exit_status(self.columns)
 
     @property
     def notable_rows(self) -> list[Row]:
@@ -28,7 +41,9 @@ class Matrix:
         return [row for row in self.rows if row.rank < Rank.UNEVEN]
 
 
-def build(columns: Sequence[Column], earlier: Sequence[Column] | None = None) -> Matrix:
+def build(
+    columns: Sequence[Column], earlier: Sequence[Column] | None = None, coverage_threshold: float | None = None
+) -> Matrix:
     """Line the columns up and analyse them. `earlier` holds the columns of the baseline."""
     counted = [number for number, column in enumerate(columns) if column.results and not column.stale]
     rows = line_up(columns)
@@ -37,6 +52,7 @@ def build(columns: Sequence[Column], earlier: Sequence[Column] | None = None) ->
     matrix = Matrix(columns, counted, rows, causes.find(columns, rows, counted), notes.collect(columns, rows, counted))
     if earlier is not None:
         matrix.changes = baseline.compare(columns, earlier)
+    matrix.coverage = coverage.combine(columns, coverage_threshold)
     return matrix
 
 

@@ -1,14 +1,17 @@
-"""The command that runs one of a column's tests again."""
+"""The commands that run a column's tests again, or debug one."""
 
 import functools
 import shlex
 from typing import Any, NamedTuple
 
 from torchmatrix._options.declaration import Declared, Flag, Form, as_typed, declared_in
-from torchmatrix._options.model import Options
+from torchmatrix._options.model import Config, Options
 from torchmatrix._protocol.attempts import ROWS_WITHOUT_A_TEST
 from torchmatrix._results.model import Column
 from torchmatrix._results.storage.record import stored_form
+
+_DEFAULT_OUT = "results"
+_WHERE_IT_RAN = ("runtime", "host")
 
 
 class CommandParts(NamedTuple):
@@ -18,14 +21,54 @@ class CommandParts(NamedTuple):
     after: str
 
 
-def command(column: Column, test: str) -> str:
-    """Return the command for one row, or nothing for a column that torchmatrix did not run."""
+def command(column: Column, *tests: str) -> str:
+    """Return the command for these rows, or nothing for a column that torchmatrix did not run."""
     parts = command_parts(column)
     if parts is None:
         return ""
-    if test in ROWS_WITHOUT_A_TEST:
+    if ROWS_WITHOUT_A_TEST.intersection(tests):
         return parts.before + parts.after
-    return f"{parts.before} --only={shlex.quote(test)}{parts.after}"
+    selection = "".join(f" --only={shlex.quote(test)}" for test in tests)
+    return parts.before + selection + parts.after
+
+
+def debug_command(column: Column, test: str) -> str:
+    """Return the command that opens pdb at the test's failure, or nothing if there is none."""
+    if not column.invocation.get("stack") or test in ROWS_WITHOUT_A_TEST:
+        return ""
+    return shlex.join(["torchmatrix", "debug", column.id, test, *_out_flag(column)])
+
+
+def failed_command(column: Column, *, for_all_columns: bool) -> str:
+    """Return the command that runs the red and missing tests again, and updates the results."""
+    if not column.invocation.get("stack"):
+        return ""
+    words = ["torchmatrix", "run"]
+    if not for_all_columns:
+        words.append(column.id)
+    return shlex.join([*words, "--failed", *_out_flag(column)])
+
+
+def _out_flag(column: Column) -> list[str]:
+    out = column.invocation.get("out") or _DEFAULT_OUT
+    if out == _DEFAULT_OUT and "out" not in (column.invocation.get("typed") or ()):
+        return []
+    return _flag_words(Flag("--out", "DIR", ()), out)
+
+
+def stored_flags(column: Column) -> dict[str, Any]:
+    """Return the flags that the column ran with, by key. What came from the config is left to the config of today."""
+    flags = {}
+    stored_parts = {"invocation": _invocation_to_repeat(column), "selection": column.selection}
+    typed = column.invocation.get("typed") or ()
+    for declared in _rerun_options():
+        assert declared.option.stored is not None
+        value = stored_parts[declared.option.stored.part].get(declared.stored_key)
+        is_config_key = declared.name in Config.model_fields and declared.name not in _WHERE_IT_RAN
+        if value not in (None, "", []) and (declared.name in typed or not is_config_key):
+            flags[declared.key] = value
+    flags.pop("out", None)
+    return flags
 
 
 def command_parts(column: Column) -> CommandParts | None:
@@ -62,7 +105,7 @@ def _rerun_options() -> list[Declared]:
 def _invocation_to_repeat(column: Column) -> dict[str, Any]:
     invocation = dict(column.invocation)
     # A folder of its own, or the rest of this report would turn stale.
-    out = invocation.get("out") or "results"
+    out = invocation.get("out") or _DEFAULT_OUT
     invocation["out"] = f"{out.removesuffix('/rerun')}/rerun"
     # Release 0.1.0 did not store whether --suite was typed. Configured arguments prove that it was not.
     if invocation.get("typed") is None and not column.selection.get("configured_args"):

@@ -9,6 +9,8 @@ from pydantic import ValidationError
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, plural, read_text
+from torchmatrix._protocol import codec
+from torchmatrix._protocol.events import Coverage
 from torchmatrix._results.model import MISSING, Column, Status
 from torchmatrix._results.storage import attempts
 from torchmatrix._results.storage.record import (
@@ -23,7 +25,8 @@ from torchmatrix._results.storage.record import (
     Stored,
 )
 
-_LARGEST_FILE = 2048 * MIB
+COVERAGE = "coverage.json"
+LARGEST_FILE = 2048 * MIB
 _Model = TypeVar("_Model", bound=Stored)
 
 
@@ -38,6 +41,7 @@ class Part:
     column: Column
     shard: tuple[int, int] = (1, 1)
     plan: PlanRecord | None = None
+    is_damaged: bool = False
 
 
 def read(folder: Path) -> Part:
@@ -50,16 +54,19 @@ def read(folder: Path) -> Part:
     except UsageError as error:
         column = Column(folder.name, problems=[str(error)])
         _add_results(column, folder)
-        return Part(column)
+        return Part(column, is_damaged=True)
     column = _column_from(record)
     column.packages = _read_packages(folder)
     if plan is not None:
         column.results = dict.fromkeys(plan.tests, MISSING)
         column.is_share = bool(plan.elsewhere)
+    problem_count = len(column.problems)
     _add_results(column, folder)
+    _add_coverage(column, folder)
+    is_damaged = len(column.problems) > problem_count
     if plan is None and not column.problems:
         column.problems.append(f"{PLAN} is absent, so nothing says which tests should have run.")
-    return Part(column, record.shard, plan)
+    return Part(column, record.shard, plan, is_damaged)
 
 
 def read_record(folder: Path) -> ColumnRecord:
@@ -82,7 +89,7 @@ def _read_plan(folder: Path) -> PlanRecord | None:
 
 def _read_json(path: Path) -> Any:
     try:
-        return json.loads(read_text(path, _LARGEST_FILE))
+        return json.loads(read_text(path, LARGEST_FILE))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {error}.") from None
 
@@ -119,10 +126,20 @@ def _add_results(column: Column, folder: Path) -> None:
     path = folder / RESULTS
     if not path.exists():
         return
-    stored = attempts.from_lines(read_text(path, _LARGEST_FILE).split("\n"))
+    stored = attempts.from_lines(read_text(path, LARGEST_FILE).split("\n"))
     column.results.update(stored.results)
     if stored.damaged_lines:
         column.problems.append(f"{plural(stored.damaged_lines, 'line')} of {RESULTS} cannot be read.")
+
+
+def _add_coverage(column: Column, folder: Path) -> None:
+    path = folder / COVERAGE
+    if not path.exists():
+        return
+    try:
+        column.coverage = codec.decode(read_text(path, LARGEST_FILE), [Coverage]).files
+    except ValueError as error:
+        column.problems.append(f"{path} is damaged: {error}.")
 
 
 def _read_packages(folder: Path) -> dict[str, str]:

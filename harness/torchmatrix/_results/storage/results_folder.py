@@ -11,6 +11,9 @@ from torchmatrix._base.files import RESULTS_MARKER
 from torchmatrix._results.storage.record import COLUMN_MARKER, RECORD
 
 REPORT_FILES = ("report.html", "report.md", "report.json", "junit.xml")
+# Stands at the top of our coverage.xml. Other tools write a file of that name too.
+COVERAGE_SIGN = "torchmatrix"
+_TOP_OF_A_FILE = 100
 
 
 def prepare(out: Path) -> None:
@@ -28,6 +31,16 @@ def prepare(out: Path) -> None:
     except OSError as error:
         advice = "Choose another folder with --out."
         raise UsageError(f"{out} cannot hold the results: {error.strerror}. {advice}") from None
+
+
+def coverage_file(out: Path) -> Path:
+    """Return the place for the combined coverage, which is never that of another tool's file."""
+    path = out / "coverage.xml"
+    if path.exists():
+        with path.open("rb") as file:
+            if f'version="{COVERAGE_SIGN}"'.encode() not in file.read(_TOP_OF_A_FILE):
+                return out / "torchmatrix-coverage.xml"
+    return path
 
 
 def column_lock_file(out: Path, folder_name: str) -> Path:
@@ -70,10 +83,11 @@ class EarlierResults:
         self._out = out
         self._column_folders = column_folders
         self._hideout = out / ".earlier" / column_folders[0].name
-        self.existed = any(out.glob("columns/*/")) or any((out / name).exists() for name in REPORT_FILES)
+        self._reports = [*(out / name for name in REPORT_FILES), coverage_file(out)]
+        self.existed = any(out.glob("columns/*/")) or any(path.exists() for path in self._reports)
         self.drop()  # a killed run's
         (self._hideout / "columns").mkdir(parents=True)
-        for path in dict.fromkeys([*replaced, *(out / name for name in REPORT_FILES)]):
+        for path in dict.fromkeys([*replaced, *self._reports]):
             if path.exists():
                 path.rename(self._hideout / path.relative_to(out))
 
@@ -86,9 +100,9 @@ class EarlierResults:
             shutil.rmtree(folder, ignore_errors=True)
         for folder in (self._hideout / "columns").iterdir():
             folder.rename(self._out / "columns" / folder.name)
-        reports_are_ours = not any((self._out / name).exists() for name in REPORT_FILES)
-        for name in REPORT_FILES:
-            if reports_are_ours and (self._hideout / name).exists():
-                (self._hideout / name).rename(self._out / name)
+        reports_are_ours = not any(path.exists() for path in self._reports)
+        for path in self._reports:
+            if reports_are_ours and (self._hideout / path.name).exists():
+                (self._hideout / path.name).rename(path)
         self.drop()
         return reports_are_ours

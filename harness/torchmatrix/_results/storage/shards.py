@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.coverage import union
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._results.model import MISSING, Column
 from torchmatrix._results.storage.folder import Part
@@ -25,6 +26,7 @@ def join(parts: Sequence[Part]) -> Column:
     results = dict.fromkeys(sorted(_whole_plan(reference)), MISSING)
     problems = []
     notes = []
+    coverages = []
     reported = set()
     for part in sorted(parts, key=lambda part: part.shard):
         index, count = part.shard
@@ -36,6 +38,7 @@ def join(parts: Sequence[Part]) -> Column:
         for problem in part.column.problems:
             problems.append(f"{name}: {problem}")
         notes.extend(part.column.notes)
+        coverages.append(part.column.coverage)
         _add_results(results, part.column.results)
     if absent := _absent_shards(reported, shard_count):
         problems.append(f"shard {', '.join(absent)} of {shard_count} did not report.")
@@ -44,6 +47,7 @@ def join(parts: Sequence[Part]) -> Column:
         results=results,
         problems=problems,
         is_share=False,
+        coverage=union(coverages),
         notes=list(dict.fromkeys(notes)),
         not_run=all(part.column.not_run for part in parts),
     )

@@ -18,7 +18,7 @@ class ColumnWriter:
         """Make the folder, which says that its column is incomplete until `finish` is called."""
         self.record = record
         self.folder = column_folder
-        self.folder.mkdir(parents=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / COLUMN_MARKER).touch()
         self.save()
 

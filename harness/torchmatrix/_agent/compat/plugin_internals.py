@@ -34,6 +34,22 @@ def waive_coverage_threshold(config: pytest.Config) -> None:
     config.known_args_namespace.cov_fail_under = 0
 
 
+def switch_coverage_off(config: pytest.Config) -> None:
+    config.known_args_namespace.no_cov = True
+
+
+def coverage_config_file(config: pytest.Config) -> str:
+    """Return the config file that pytest-cov is measuring with, or nothing if it is not measuring."""
+    if not config.pluginmanager.has_plugin("_cov") or config.getoption("no_cov"):
+        return ""
+    return str(config.getoption("cov_config"))
+
+
+def switch_reruns_off(config: pytest.Config) -> None:
+    """Override the `--reruns` of pytest-rerunfailures, which refuses to work together with `--pdb`."""
+    config.option.reruns = 0
+
+
 def timeout_plugin_limit(item: pytest.Item) -> float:
     """Return the seconds that pytest-timeout gives this test, or 0."""
     mark = item.get_closest_marker("timeout")

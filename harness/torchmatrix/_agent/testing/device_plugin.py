@@ -1,0 +1,61 @@
+"""The `device` fixture and the `torchmatrix` marker.
+
+pytest loads this plugin in a run, in a shell, and wherever torchmatrix is installed. So it imports only pytest.
+"""
+
+from __future__ import annotations
+
+import os
+
+import pytest
+
+_VARIABLE = "TORCHMATRIX_DEVICE"
+_DEVICE_AT_START = os.environ.get(_VARIABLE)  # a test may clear the environment
+_MARKER = (
+    "torchmatrix(alone=False, gpus=0, memory_gib=0): run with no other worker beside it, and with every GPU; "
+    "skip where there is less than this"
+)
+
+
+class _DeviceFixture:
+    @pytest.fixture(scope="session")
+    def device(self) -> str:
+        """The torch device type to test: TORCHMATRIX_DEVICE, or else this machine's GPU, or else cpu."""
+        return _device_type()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Offer the fixture, unless another plugin has one. A conftest.py is loaded later, so its own wins anyway."""
+    plugins = early_config.pluginmanager
+    if not any(hasattr(plugin, "device") for plugin in plugins.get_plugins()):
+        plugins.register(_DeviceFixture())
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARKER)
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    mark = item.get_closest_marker("torchmatrix")
+    if mark is not None and mark.kwargs.get("gpus") and mark.kwargs["gpus"] > _gpu_count():
+        pytest.skip(f"needs {mark.kwargs['gpus']} GPUs, and there are {_gpu_count()}")
+
+
+def _device_type() -> str:
+    if chosen := os.environ.get(_VARIABLE) or _DEVICE_AT_START:
+        return chosen
+    import torch
+
+    if hasattr(torch, "accelerator") and torch.accelerator.is_available():  # since torch 2.6
+        return str(torch.accelerator.current_accelerator().type)
+    return "cpu"
+
+
+def _gpu_count() -> int:
+    import torch
+
+    device_type = _device_type().partition(":")[0]
+    if device_type == "cpu":
+        return 0
+    return int(getattr(torch, device_type).device_count())
