@@ -1,6 +1,7 @@
 """`build` builds each stack, with or without its GPU, and runs the checks that need none."""
 
 import tempfile
+from dataclasses import replace
 
 from torchmatrix._base.errors import BuildError, Exit, UsageError
 from torchmatrix._base.processes import interrupts
@@ -13,6 +14,7 @@ from torchmatrix._run.execute import execute
 from torchmatrix._run.plan import ColumnPlan, plan_columns
 from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
+from torchmatrix._stacks import catalog
 
 
 def build(workspace: Workspace) -> Exit:
@@ -21,11 +23,12 @@ def build(workspace: Workspace) -> Exit:
         raise UsageError("--push needs a registry. Set `registry`, or TORCHMATRIX_REGISTRY.")
     screen = terminal.console()
     status = Exit.OK
+    finished: set[tuple[str, str, str]] = set()
     with interrupts.deferred():
         for plan in plan_columns(workspace):
             try:
                 with Display().shown() as display:
-                    steps_done = _build_stack(plan, workspace, display)
+                    steps_done = _build_stack(plan, workspace, display, finished)
                 terminal.say(screen, f"{plan.reference}: {', '.join(steps_done)}", "green")
             except BuildError as error:
                 terminal.say(screen, f"{plan.reference}: {error}", "red")
@@ -33,8 +36,13 @@ def build(workspace: Workspace) -> Exit:
     return status
 
 
-def _build_stack(plan: ColumnPlan, workspace: Workspace, display: Display) -> list[str]:
-    """Build, check and push one stack, and return a phrase for each step that was done."""
+def _build_stack(
+    plan: ColumnPlan, workspace: Workspace, display: Display, finished: set[tuple[str, str, str]]
+) -> list[str]:
+    """Build, check and push one column's environment, and return a phrase for each step that was done.
+
+    `finished` holds the stack, host and environment of the columns before it, since axis values often share them.
+    """
     if plan.options.push and plan.runtime.name != "docker":
         raise UsageError(f"--push needs a container engine, and the runtime is {plan.runtime.name}.")
     if plan.unreachable:
@@ -43,6 +51,8 @@ def _build_stack(plan: ColumnPlan, workspace: Workspace, display: Display) -> li
     recipe = environment.resolve(plan, workspace, progress).recipe
     built = plan.runtime.build(recipe, progress)
     display.finished(plan.reference)
+    if (plan.stack.name, plan.host, built) in finished:
+        return [f"shares {built}"]
     steps_done = [f"built {built}"]
     if not plan.options.no_check:
         column = _run_environment_suite(plan, workspace, display)
@@ -52,14 +62,15 @@ def _build_stack(plan: ColumnPlan, workspace: Workspace, display: Display) -> li
     if plan.options.push:
         pushed = workspace.runtimes.docker(plan.host).images.push(built, progress)
         steps_done.append(f"pushed {pushed}")
+    finished.add((plan.stack.name, plan.host, built))
     return steps_done
 
 
 def _run_environment_suite(plan: ColumnPlan, workspace: Workspace, display: Display) -> Column:
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as out:
-        checks = workspace.with_flags(stacks=[plan.reference], releases=[], suite=["environment"], out=out)
-        on_same_host = [other for other in plan_columns(checks) if other.host == plan.host]
-        summary = execute(checks, on_same_host, display)
+        checks = workspace.with_flags(suite=["environment"], out=out)
+        settings = catalog.get(plan.stack.reference, checks.config).settings
+        summary = execute(checks, [replace(plan, stack=replace(plan.stack, settings=settings))], display)
     interrupts.check()
     return summary.columns[plan.stack.name][0]
 

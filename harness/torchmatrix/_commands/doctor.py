@@ -2,13 +2,17 @@
 
 import os
 import shutil
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from torchmatrix._base.errors import BuildError, Exit
 from torchmatrix._base.locations import cache_folder
 from torchmatrix._report import terminal
-from torchmatrix._run.plan import ColumnPlan, all_references, plan_columns
+from torchmatrix._run.expansion import all_stacks
+from torchmatrix._run.plan import ColumnPlan, plan_columns
 from torchmatrix._run.workspace import Workspace
+from torchmatrix._stacks.reference import spell_values
 
 _GIB_FOR_A_STACK = 12
 
@@ -21,9 +25,8 @@ class _Finding(NamedTuple):
 def doctor(workspace: Workspace) -> Exit:
     """Print the findings. Fail only for a stack that was asked for by name."""
     findings = [_check_engine(workspace), _check_compiler(), _check_disk()]
-    plans = plan_columns(workspace.with_flags(stacks=all_references(workspace), releases=[]))
-    for plan in plans:
-        findings.append(_check_column(plan))
+    plans = plan_columns(workspace.with_flags(stacks=all_stacks(workspace)))
+    findings += _check_columns(plans)
     screen = terminal.console()
     for finding in findings:
         if finding.is_fine:
@@ -61,11 +64,26 @@ def _check_disk() -> _Finding:
     return _Finding(True, text)
 
 
-def _check_column(plan: ColumnPlan) -> _Finding:
+def _check_columns(plans: Sequence[ColumnPlan]) -> list[_Finding]:
+    """Give one finding for a stack whose combinations of axis values all fare alike, and else one for each."""
+    plans_by_stack = defaultdict(list)
+    for plan in plans:
+        plans_by_stack[plan.id.replace(spell_values(plan.stack.axes), "")].append(plan)
+    findings: list[_Finding] = []
+    for name, combinations in plans_by_stack.items():
+        shared = {_check_column(plan, name) for plan in combinations}
+        if len(shared) == 1:
+            findings.extend(shared)
+        else:
+            findings.extend(_check_column(plan, plan.id) for plan in combinations)
+    return findings
+
+
+def _check_column(plan: ColumnPlan, name: str) -> _Finding:
     if not plan.can_run:
-        return _Finding(False, f"{plan.id}: {plan.no_device or plan.unreachable}")
+        return _Finding(False, f"{name}: {plan.no_device or plan.unreachable}")
     hardware = plan.devices.hardware
-    phrases = [f"{plan.id}: can run", f"with the {plan.runtime.name} runtime"]
+    phrases = [f"{name}: can run", f"with the {plan.runtime.name} runtime"]
     for gpu in hardware.gpus:
         if gpu.arch:
             phrases.append(f"{gpu.name} ({gpu.arch})")

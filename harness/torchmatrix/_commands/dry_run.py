@@ -48,6 +48,7 @@ def _describe_column(plan: ColumnPlan, workspace: Workspace) -> Iterator[_Line]:
         yield _Line("runtime", f"{plan.runtime.name} on {plan.host}")
     else:
         yield _Line("runtime", plan.runtime.name)
+    yield _Line("axes", ", ".join(f"{axis} {value}" for axis, value in plan.stack.axes.items()))
     yield _Line("device", _describe_device(plan))
     resolved = environment.resolve(plan, workspace, ConsoleProgress(Display(), plan.id), may_build=False)
     yield from _describe_environment(plan, workspace, resolved)

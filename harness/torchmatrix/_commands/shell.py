@@ -2,19 +2,17 @@
 
 from dataclasses import replace
 
-from torchmatrix._base.errors import BuildError, UsageError
+from torchmatrix._base.errors import BuildError
 from torchmatrix._base.processes import interrupts
 from torchmatrix._protocol.job import Purpose
 from torchmatrix._run import environment, jobs
-from torchmatrix._run.plan import plan_columns
+from torchmatrix._run.plan import only_column
 from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
 
 
 def shell(workspace: Workspace) -> int:
-    plan, *other_plans = plan_columns(workspace)
-    if other_plans:
-        raise UsageError("`shell` opens one stack on one host. Name one, as in `torchmatrix shell cpu`.")
+    plan = only_column(workspace, "shell")
     if plan.unreachable:
         raise BuildError(plan.unreachable)
     if plan.no_device:

@@ -9,7 +9,7 @@ COMMANDS = {
     "pack": "Put a column into one file for `repro`.",
     "snapshot": "Describe an environment that torchmatrix did not make, for `repro`.",
     "bisect": "Find the torch version at which a test or a script changed.",
-    "list": "Show the stacks.",
+    "list": "Show the columns that the stacks, releases, axes and hosts make.",
     "doctor": "Say what this machine can run, and the fix for what it cannot.",
     "lock": "Resolve stacks, and write their locks into the project.",
     "build": "Build stacks, and run the checks that need no GPU.",

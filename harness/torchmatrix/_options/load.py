@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.locations import saved_stacks_folder
 from torchmatrix._options.declaration import declared_in, key_of
-from torchmatrix._options.model import Config, Options, StackKeys, StackTable, merged
+from torchmatrix._options.model import AxisValue, Config, Options, StackKeys, StackTable, added, merged
 from torchmatrix._options.toml import read_toml, validate
+from torchmatrix._options.values import complaint_about
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,13 @@ class LoadedConfig:
     folder: Path  # the project's
     overrides: Mapping[str, Any] = field(default_factory=dict)  # from flags and variables, by key
     warnings: Sequence[str] = ()
+    saved_stacks: Sequence[str] = ()  # the names of those that `repro` made
 
-    def settings(self, tables: Sequence[StackTable]) -> Options:
-        """Return the options of a stack that has these tables."""
-        stack_keys = {key_of(name) for name in StackKeys.model_fields}
-        layers = [self.values.given()]
-        for table in tables:
-            layers.append({key: value for key, value in table.given().items() if key in stack_keys})
-        given = merged(*layers, self.overrides)
+    def settings(self, tables: Sequence[StackTable], values: Sequence[AxisValue] = ()) -> Options:
+        """Return the options of a stack that has these tables, and these values of axes."""
+        given = merged(self.values.given(), *map(_options_in, tables))
+        given = added(given, *map(_options_in, values))
+        given = merged(given, self.overrides)
         if self.values.suite:
             for declared in declared_in(Options):
                 if declared.option.ignored_with_suite:
@@ -40,9 +40,16 @@ class LoadedConfig:
         return self.folder / str(getattr(self.values, key.replace("-", "_")))
 
 
+def _options_in(table: AxisValue) -> dict[str, Any]:
+    """Return a table's options, without the keys that say what the stack is made of."""
+    stack_keys = {key_of(name) for name in StackKeys.model_fields}
+    return {key: value for key, value in table.given().items() if key in stack_keys}
+
+
 def load(folder: Path, file: Path | None = None, flags: Mapping[str, Any] | None = None) -> LoadedConfig:
     """Read the options of the project in `folder`. `file` replaces its own config file, and `flags` go by key."""
-    layers = [_read_saved_stacks()]
+    saved_stacks = _read_saved_stacks()
+    layers = [{"stack": saved_stacks}]
     warnings: list[str] = []
     file = file or _find_config_file(folder)
     if file:
@@ -53,7 +60,7 @@ def load(folder: Path, file: Path | None = None, flags: Mapping[str, Any] | None
         layers.append(validate(Config, table, file, paths.resolve).given())
     overrides = {**_read_variables(), **read_flags(flags or {}).given()}
     values = Options.model_validate(merged(*layers, overrides))
-    return LoadedConfig(values, folder, overrides, warnings)
+    return LoadedConfig(values, folder, overrides, warnings, list(saved_stacks))
 
 
 def read_flags(flags: Mapping[str, Any]) -> Options:
@@ -82,8 +89,8 @@ def _read_typed(values: Mapping[str, Any], labels: Mapping[str, str]) -> Options
     except ValidationError as error:
         mistake = error.errors()[0]
         key = str(mistake["loc"][0])
-        if mistake["type"] == "value_error":
-            complaint = mistake["msg"].removeprefix("Value error, ")
+        if mistake["type"] in ("value_error", "string_pattern_mismatch"):
+            complaint = complaint_about(mistake)
         else:
             complaint = f"{mistake['msg'].lower()}, not `{mistake['input']}`"
         raise UsageError(f"{labels.get(key, key)}: {complaint}.") from None
@@ -150,4 +157,4 @@ def _read_saved_stacks() -> dict[str, Any]:
     tables = {}
     for file in sorted(saved_stacks_folder().absolute().glob("*/stack.toml")):
         tables[file.parent.name] = validate(StackTable, read_toml(file), file, file.parent.joinpath).given()
-    return {"stack": tables}
+    return tables

@@ -2,7 +2,8 @@
 
 The class that a field stands in says where a config file may set it:
 
-- `StackKeys`: at the top level, and in a stack's table.
+- `StackKeys`: at the top level, in a stack's table, and in a value of an axis.
+- `AxisValue`: in a stack's table, and in a value of an axis.
 - `StackTable`: only in a stack's table.
 - `Config`: only at the top level.
 - `Options`: nowhere. It comes from the command line alone.
@@ -34,6 +35,9 @@ from torchmatrix._options.values import (
     DEFAULT_TEST_TIMEOUT,
     AptPackage,
     Architecture,
+    AxisName,
+    Commit,
+    GitUrl,
     LocalPath,
     Name,
     ProjectPath,
@@ -41,6 +45,7 @@ from torchmatrix._options.values import (
     RequirementText,
     Seconds,
     Shard,
+    Size,
     Variable,
     VersionText,
     Workers,
@@ -88,8 +93,8 @@ class Slurm(Table):
 
 class GitSource(Table):
     name: Annotated[Name, Option("The package's name.")]
-    git: Annotated[str, Field(pattern=r"^(https?|ssh|git|file)://\S+$"), Option("The repository's URL.")]
-    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$"), Option("The commit's full hash.")]
+    git: Annotated[GitUrl, Option("The repository's URL.")]
+    commit: Annotated[Commit, Option("The commit's full hash.")]
     archs: Annotated[
         list[Architecture],
         Option("The GPU architectures to compile for. A build sees no GPU, so a GPU stack must name them."),
@@ -274,9 +279,7 @@ class StackKeys(Table):
     require_device_use: Annotated[
         bool, Option("A GPU column in which no test allocated device memory is incomplete.", sender=Sender.WITH_TRUST)
     ] = True
-    shm_size: Annotated[
-        str, Field(pattern=r"^\d+[kmg]$"), Option("The size of a container's `/dev/shm`.", variable=True)
-    ] = "8g"
+    shm_size: Annotated[Size, Option("The size of a container's `/dev/shm`.", variable=True)] = "8g"
     nvidia_driver_dir: Annotated[
         str,
         Option(
@@ -292,11 +295,9 @@ class StackKeys(Table):
     slurm: Annotated[Slurm, Option("How the `slurm` runtime submits jobs.")] = Slurm()
 
 
-class StackTable(StackKeys):
-    """A `[stack.NAME]` table, which changes a stack or defines a new one."""
+class AxisValue(StackKeys):
+    """One value of an `[axis.NAME]` table. Its lists add to the shared ones and to the stack's."""
 
-    extends: Annotated[Name, Option("The stack to start from. A new stack needs this or `vendor`.")] = ""
-    vendor: Annotated[Name, Option("The vendor, whose own stack this one starts from.")] = ""
     python: Annotated[PythonVersion, Option("The Python, such as `3.12`.")] = ""
     torch: Annotated[VersionText, Option("The torch release.")] = ""
     index: Annotated[str, Option("A folder of the PyTorch index, such as `cu128`, or `pypi`, or a URL.")] = ""
@@ -307,6 +308,17 @@ class StackTable(StackKeys):
     image: Annotated[str, Option("A ready image that has torch, in place of a lock.")] = ""
     source: Annotated[list[GitSource], Option("Packages to build from git.")] = []
 
+    def changed_keys(self) -> list[str]:
+        """List the keys that were set to something. An empty list or table adds nothing."""
+        return [key for key, value in self.given().items() if value not in ([], {})]
+
+
+class StackTable(AxisValue):
+    """A `[stack.NAME]` table, which changes a stack or defines a new one."""
+
+    extends: Annotated[Name, Option("The stack to start from. A new stack needs this or `vendor`.")] = ""
+    vendor: Annotated[Name, Option("The vendor, whose own stack this one starts from.")] = ""
+
 
 class Config(StackKeys):
     """`[tool.torchmatrix]` in pyproject.toml, or the whole of torchmatrix.toml."""
@@ -315,7 +327,7 @@ class Config(StackKeys):
         list[str],
         Option(
             "The stacks to use, such as `cpu`, `cuda`, `rocm`, `rocm-wsl`, `xpu` or your own. `cuda@2.11.0` picks a "
-            "release.",
+            "release, and a column's id, such as `cuda+numpy@old`, picks that column.",
             Flag("", "STACK", TAKING_STACKS, Form.ARGUMENTS),
             ignored_for_sent_source=True,
         ),
@@ -380,6 +392,21 @@ class Config(StackKeys):
     stack: Annotated[
         dict[Name, StackTable], Option("A table for each stack to change or define.", ignored_for_sent_source=True)
     ] = {}
+    axis: Annotated[
+        dict[AxisName, Annotated[dict[Name, AxisValue], Field(min_length=1)]],
+        Option(
+            "A table of values for each [axis](axes.md). Each stack runs with each value of each axis.",
+            ignored_for_sent_source=True,
+        ),
+    ] = {}
+    leave_out: Annotated[
+        list[Annotated[dict[str, str], Field(min_length=1)]],
+        Option(
+            'Combinations that get no column, such as `{ stack = "rocm", numpy = "old" }`. The keys are `stack`, '
+            "`torch` and the axes.",
+            ignored_for_sent_source=True,
+        ),
+    ] = []
 
 
 class Options(Config):
@@ -388,6 +415,13 @@ class Options(Config):
     releases: Annotated[
         list[str],
         Option("Take each stack at each of these releases.", Flag("--torch", "V[,V...]", TAKING_STACKS, Form.COMMAS)),
+    ] = []
+    chosen_values: Annotated[
+        list[str],
+        Option(
+            "Take only these values of an axis. It may be repeated.",
+            Flag("--axis", "NAME=VALUE[,VALUE...]", (*TAKING_STACKS, *BISECT, *DEBUG), Form.COMMAS),
+        ),
     ] = []
     project: Annotated[
         Path | None,
@@ -449,7 +483,10 @@ class Options(Config):
             "Use no compile or build cache.", switch("--cold", RUN), agent=True, stored=Stored("invocation"), rerun=True
         ),
     ] = False
-    label: Annotated[str, Option("The column's id.", Flag("--label", "ID", RUN))] = ""
+    label: Annotated[
+        str,
+        Option("The column's id. Where axes make several columns, their values follow it.", Flag("--label", "ID", RUN)),
+    ] = ""
     shard: Annotated[Shard, Option("Run the I-th of N parts of the tests.", Flag("--shard", "I/N", RUN))] = (1, 1)
     durations: Annotated[str, Option("Earlier results, to balance the shards.", Flag("--durations", "PATH", RUN))] = ""
     baseline: Annotated[
@@ -583,6 +620,20 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in layer.items():
             if isinstance(value, dict):
                 result[key] = merged(result.get(key, {}), value)
+            else:
+                result[key] = value
+    return result
+
+
+def added(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge the values of axes into `base`. Tables merge key by key, and lists grow."""
+    result = dict(base)
+    for layer in layers:
+        for key, value in layer.items():
+            if isinstance(value, dict):
+                result[key] = added(result.get(key, {}), value)
+            elif isinstance(value, list) and isinstance(result.get(key), list):
+                result[key] = result[key] + value
             else:
                 result[key] = value
     return result

@@ -13,6 +13,7 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import read_text, suggestion
 from torchmatrix._options.declaration import key_of
 from torchmatrix._options.model import Table
+from torchmatrix._options.values import complaint_about
 
 _Model = TypeVar("_Model", bound=Table)
 _MOST_MISTAKES = 10
@@ -43,25 +44,52 @@ def validate(
 
 def _describe(mistake: Mapping[str, Any], model: type[Table], path: Path) -> str:
     # pydantic's location also holds list positions and the names of union members.
-    keys = [key for key in mistake["loc"] if isinstance(key, str) and re.fullmatch(r"[\w.-]+", key)]
+    keys = [key for key in mistake["loc"] if isinstance(key, str) and re.fullmatch(r"[\w.@+-]+", key)]
+    keys = [key for key in keys if key != "constrained-str"]
     place = f"{path}:{_line_number(path, keys)}"
     dotted_key = ".".join(keys)
     if mistake["type"] == "extra_forbidden":
-        hint = suggestion(str(mistake["loc"][-1]), _allowed_keys(model, keys[:-1]))
-        return f"{place}: unknown key `{dotted_key}`. {hint}"
-    return f"{place}: `{dotted_key}`: {mistake['msg'].removeprefix('Value error, ')}."
+        return f"{place}: unknown key `{dotted_key}`. {_hint_for_unknown_key(mistake['loc'], model, keys)}"
+    if mistake["loc"][-1] == "[key]" and keys[0] == "stack" and "@" in keys[-1]:
+        return f"{place}: {_instead_of_a_release(keys[-1])}"
+    if mistake["type"] == "model_type" and keys[0] == "axis":
+        return f'{place}: `{dotted_key}` must be a table of a stack\'s keys, as in `old = {{ deps = ["numpy<2"] }}`.'
+    if mistake["type"] == "too_short":
+        return f"{place}: `{dotted_key}` has an empty table. Fill it in, or remove it."
+    return f"{place}: `{dotted_key}`: {complaint_about(mistake)}."
+
+
+def _hint_for_unknown_key(location: Sequence[object], model: type[Table], keys: Sequence[str]) -> str:
+    key = str(location[-1])
+    if location[0] == "axis" and key[:1].isdigit():
+        return f'TOML splits a name at a dot, so write it in quotes: `"{location[-2]}.{key}"`.'
+    return suggestion(key, _allowed_keys(model, keys[:-1]))
+
+
+def _instead_of_a_release(reference: str) -> str:
+    name, _, release = reference.partition("@")
+    return (
+        f"`{reference}` cannot name a stack's table. Write `[stack.{name}]` for every release. For this release "
+        f'alone, give the table a new name, with `extends = "{name}"` and `torch = "{release}"`.'
+    )
 
 
 def _allowed_keys(model: type[Table], parent_keys: Sequence[str]) -> list[str]:
     """List the keys of the table that `parent_keys` lead to."""
     for key in parent_keys:
-        field = model.model_fields.get(key.replace("-", "_"))
-        if field is None:
-            continue
-        for kind in (field.annotation, *typing.get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, Table):
-                model = kind
+        if field := model.model_fields.get(key.replace("-", "_")):
+            model = _table_in(field.annotation) or model
     return [key_of(name) for name in model.model_fields]
+
+
+def _table_in(annotation: object) -> type[Table] | None:
+    """Return the table that a type is or holds."""
+    if isinstance(annotation, type) and issubclass(annotation, Table):
+        return annotation
+    for inner in typing.get_args(annotation):
+        if table := _table_in(inner):
+            return table
+    return None
 
 
 def _line_number(path: Path, keys: Sequence[str]) -> int:

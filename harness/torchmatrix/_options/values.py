@@ -17,10 +17,34 @@ from pydantic import (
     WrapValidator,
 )
 
+from torchmatrix._base.text import without_credentials
+
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
+USUAL_TEST_NAMES = ("test", "tests", "testing")  # of the extras and groups that are installed by default
+# What each pattern stands for, since an error should not show a regular expression.
+PATTERN_MEANINGS: dict[str, str] = {}
 _MOST_WORKERS = 1024
 _SHORTEST_IMPORT_TIMEOUT = 30.0
 DEFAULT_TEST_TIMEOUT = 600.0
+
+
+def _matching(pattern: str, meaning: str) -> Any:
+    """Declare text that must match a pattern. `meaning` completes the sentence "This is not ..."."""
+    PATTERN_MEANINGS[pattern] = meaning
+    return Field(pattern=pattern)
+
+
+def complaint_about(mistake: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors into words."""
+    if mistake["type"] == "string_pattern_mismatch":
+        return f"`{without_credentials(mistake['input'])}` is not {PATTERN_MEANINGS[mistake['ctx']['pattern']]}"
+    return str(mistake["msg"]).removeprefix("Value error, ")
+
+
+def _check_axis_name(text: str) -> str:
+    if text == "stack":
+        raise ValueError("an axis cannot be called `stack`. List stacks in `stacks`, or give the axis another name")
+    return text
 
 
 def _check_requirement(text: str) -> str:
@@ -88,15 +112,28 @@ def as_worker_count(workers: object) -> int:
     return 0
 
 
-Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-PythonVersion = Annotated[str, Field(pattern=r"^3\.\d{1,2}$")]
+Name = Annotated[
+    str, _matching(NAME_PATTERN, "a name. Use letters, digits and `._-`, starting with a letter or a digit")
+]
+AxisName = Annotated[Name, AfterValidator(_check_axis_name)]
+Variable = Annotated[
+    str, _matching(r"^[A-Za-z_][A-Za-z0-9_]*$", "a variable's name. Use letters, digits and `_`, as in MY_FLAG")
+]
+PythonVersion = Annotated[str, _matching(r"^3\.\d{1,2}$", 'a Python version of two numbers, such as "3.12"')]
 RequirementText = Annotated[str, AfterValidator(_check_requirement)]
 VersionText = Annotated[str, AfterValidator(_normalize_version)]
 ProjectPath = Annotated[str, AfterValidator(_check_inside_project)]
 LocalPath = Annotated[str, AfterValidator(_resolve_path)]
-AptPackage = Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9.+:=~-]*$")]
-Architecture = Annotated[str, Field(pattern=r"^[A-Za-z0-9.+_-]+$")]
+AptPackage = Annotated[
+    str, _matching(r"^[a-z0-9][A-Za-z0-9.+:=~-]*$", "one Debian package, such as `libgl1` or `git=1:2.39.5`")
+]
+Architecture = Annotated[str, _matching(r"^[A-Za-z0-9.+_-]+$", "one GPU architecture, such as `gfx942` or `sm_90`")]
+GitUrl = Annotated[
+    str,
+    _matching(r"^(https?|ssh|git|file)://\S+$", "a URL that starts with https://, http://, ssh://, git:// or file://"),
+]
+Commit = Annotated[str, _matching(r"^[0-9a-f]{40}$", "a commit's full hash. `git rev-parse` prints its 40 digits")]
+Size = Annotated[str, _matching(r"^\d+[kmg]$", "a size such as `8g` or `512m`")]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Shard = Annotated[tuple[int, int], BeforeValidator(_read_shard)]
 Workers = Annotated[

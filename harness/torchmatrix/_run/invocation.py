@@ -1,7 +1,11 @@
 """Describes how a column was asked for, in the form that column.json keeps."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from torchmatrix._base.text import without_credentials
 from torchmatrix._results.storage.record import Invocation, Selection, stored_options, stored_values
@@ -23,4 +27,22 @@ def invocation_of(plan: ColumnPlan, workspace: Workspace, mask: Callable[[str], 
     as_it_ran = {"runtime": plan.runtime.name, "host": without_credentials(plan.host), "out": str(out)}
     values = stored_values(plan.options.model_copy(update=as_it_ran), "invocation", mask)
     typed = [declared.name for declared in stored_options("invocation") if declared.key in workspace.config.overrides]
-    return Invocation(stack=plan.reference, typed=typed, **values)
+    return Invocation(
+        stack=plan.reference,
+        typed=typed,
+        axes=dict(plan.stack.axes),
+        release_axis=next(iter(plan.stack.axes_that_set("torch", "lock", "image")), ""),
+        has_own_lock=plan.stack.lock_file is not None,
+        requested=_requested_packages(plan),
+        **values,
+    )
+
+
+def _requested_packages(plan: ColumnPlan) -> dict[str, str]:
+    """Return the bounds on each package that the column's `deps` and `packages` name."""
+    bounds: dict[str, list[str]] = {}
+    for line in [*plan.options.deps, *plan.stack.packages]:
+        with contextlib.suppress(InvalidRequirement):  # a path, or an option such as `-r`
+            requirement = Requirement(line)
+            bounds.setdefault(canonicalize_name(requirement.name), []).extend(map(str, requirement.specifier))
+    return {name: ",".join(sorted(texts)) for name, texts in bounds.items()}

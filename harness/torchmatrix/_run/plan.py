@@ -1,6 +1,5 @@
 """Decides the columns, and which of them this machine can run. Nothing is built yet."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,18 +7,21 @@ from dataclasses import dataclass, field, replace
 from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._options.model import Options
 from torchmatrix._results.model import COLUMN_ID
+from torchmatrix._run.expansion import WantedColumn, expand, hosts_of, usable_hosts
 from torchmatrix._run.workspace import Workspace
-from torchmatrix._runtimes.docker.address import machine_name
 from torchmatrix._runtimes.interface import Devices, Runtime
-from torchmatrix._stacks import catalog
+from torchmatrix._stacks import axes, catalog
 from torchmatrix._stacks.model import Stack
 from torchmatrix._vendors.model import NoDeviceError
+
+__all__ = ["ColumnPlan", "hosts_of", "only_column", "plan_columns", "too_many_columns"]
+_MOST_LISTED = 8
 
 
 @dataclass
 class ColumnPlan:
     id: str
-    reference: str  # the stack as typed
+    reference: str  # the stack as typed, with all its axis values, and with neither `+cpu` nor a host
     stack: Stack
     host: str
     runtime: Runtime
@@ -37,97 +39,52 @@ class ColumnPlan:
         return not self.no_device and not self.unreachable
 
 
-def references(stacks: Sequence[str], releases: Sequence[str]) -> list[str]:
-    """Name each stack at each release, once."""
-    names = []
-    for stack in stacks:
-        if not releases:
-            names.append(stack)
-        elif "@" in stack:
-            raise UsageError(f"`{stack}` already names a release. Leave that out, or leave out --torch.")
-        for release in releases:
-            names.append(f"{stack}@{release}")
-    return list(dict.fromkeys(names))
-
-
-def all_references(workspace: Workspace) -> list[str]:
-    """Name the stacks that were typed or configured, or else every stack that there is."""
-    options = workspace.options
-    return references(options.stacks or catalog.names(workspace.config), options.releases)
-
-
-def hosts_of(options: Options) -> list[str]:
-    """List the engines that the options name, once each. An empty name stands for the default engine."""
-    if isinstance(options.host, str):
-        return [options.host]
-    return list(dict.fromkeys(options.host)) or [""]
-
-
 def plan_columns(workspace: Workspace) -> list[ColumnPlan]:
-    options = workspace.options
-    plans = []
-    for reference in references(options.stacks or _runnable_stacks(workspace), options.releases):
-        plans += _columns_of(reference, workspace)
+    stacks = workspace.options.stacks or _runnable_stacks(workspace)
+    plans = [_plan(column, workspace) for column in expand(stacks, workspace)]
     _check_ids(plans)
     for plan in plans:
         _find_devices(plan)
-        if options.device == "cpu":
+        if plan.options.device == "cpu":
             _move_to_cpu(plan)
+        if plan.runtime.name == "venv":
+            plan.unreachable = plan.unreachable or axes.needs_an_image(plan.stack)
     return plans
+
+
+def only_column(workspace: Workspace, command: str) -> ColumnPlan:
+    """Plan the one column of a command that takes no more."""
+    plans = plan_columns(workspace)
+    if len(plans) > 1:
+        raise too_many_columns(command, [plan.id for plan in plans])
+    return plans[0]
+
+
+def too_many_columns(command: str, ids: Sequence[str]) -> UsageError:
+    choices = ", ".join(ids[:_MOST_LISTED])
+    if len(ids) > _MOST_LISTED:
+        choices += ", ..."
+    return UsageError(
+        f"`{command}` takes one stack on one host, with one value of each axis, and this makes {len(ids)}: "
+        f"{choices}. Name one, as in `torchmatrix {command} {ids[0]}`."
+    )
 
 
 def _runnable_stacks(workspace: Workspace) -> list[str]:
     names = []
     for name in catalog.shipped():
-        for plan in _columns_of(name, workspace):
+        stack = catalog.get(name, workspace.config)
+        for host in usable_hosts(stack, workspace):
+            plan = _plan(WantedColumn(name, stack, host), workspace)
             _find_devices(plan)
             if name == "cpu" or plan.can_run:
                 names.append(name)
     return names
 
 
-def _columns_of(reference: str, workspace: Workspace) -> list[ColumnPlan]:
-    stack = catalog.get(reference, workspace.config)
-    name = reference
-    if workspace.options.label:
-        name = workspace.options.label
-    elif workspace.options.device == "cpu":
-        name += "+cpu"
-    hosts = _usable_hosts(stack, workspace)
-    plans = []
-    for host in hosts:
-        column_id = name
-        if len(hosts) > 1:
-            column_id += f"+{_host_label(host)}"
-        plans.append(ColumnPlan(column_id, reference, stack, host, workspace.runtimes.choose(stack, host)))
-    return plans
-
-
-def _usable_hosts(stack: Stack, workspace: Workspace) -> list[str]:
-    """List a stack's hosts. Only a container engine can be elsewhere, so any other runtime has none."""
-    options = stack.settings
-    hosts = hosts_of(options)
-    if options.interpreter:
-        local_choice = "--interpreter"
-    elif options.runtime not in ("auto", "docker"):
-        local_choice = f"the {options.runtime} runtime"
-    else:
-        return hosts
-    if hosts != [""]:
-        if workspace.typed.host:
-            raise UsageError(
-                f"--host names a container engine, and {local_choice} uses none. Leave --host out, or use "
-                "`--runtime docker` with no --interpreter."
-            )
-        workspace.warn(f"{stack.name} does not run on its configured `host`, since {local_choice} uses no engine.")
-    return [""]
-
-
-def _host_label(host: str) -> str:
-    name = machine_name(host)
-    if "unix" in host.partition(":")[0]:
-        name = host.rpartition("/")[2].removesuffix(".sock")
-    return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)
+def _plan(column: WantedColumn, workspace: Workspace) -> ColumnPlan:
+    runtime = workspace.runtimes.choose(column.stack, column.host)
+    return ColumnPlan(column.id, str(column.stack.reference), column.stack, column.host, runtime)
 
 
 def _check_ids(plans: Sequence[ColumnPlan]) -> None:

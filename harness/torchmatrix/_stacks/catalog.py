@@ -1,4 +1,4 @@
-"""Turns a reference, `NAME` or `NAME@RELEASE`, into a Stack, from docker/stacks.toml and the user's config."""
+"""Turns a reference, such as `cuda@2.11.0+numpy@old`, into a Stack, from docker/stacks.toml and the user's config."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -14,10 +14,11 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.locations import bundled
 from torchmatrix._base.text import suggestion
 from torchmatrix._options.load import LoadedConfig
-from torchmatrix._options.model import StackTable, merged
+from torchmatrix._options.model import AxisValue, StackTable, added, merged
 from torchmatrix._options.toml import read_toml
 from torchmatrix._stacks import lockfile
 from torchmatrix._stacks.model import Stack, is_pytorch_folder
+from torchmatrix._stacks.reference import Reference, parse_reference
 from torchmatrix._vendors import VENDORS, vendor_of_build
 from torchmatrix._vendors.model import Vendor
 
@@ -69,14 +70,31 @@ def parse_release(text: str) -> Version:
     return version
 
 
-def get(reference: str, config: LoadedConfig) -> Stack:
-    """Return the stack that a reference names. Raise UsageError if there can be none."""
-    name = reference.partition("@")[0]
+def axis_value(axis: str, value: str, config: LoadedConfig) -> AxisValue:
+    """Return the table of one value. Raise UsageError if the config has none of that name."""
+    axes = config.values.axis
+    if not axes:
+        raise UsageError(f"there is no axis `{axis}`. Define it in `[tool.torchmatrix.axis.{axis}]`.")
+    if axis not in axes:
+        raise UsageError(f"there is no axis `{axis}`. {suggestion(axis, axes)}")
+    if value not in axes[axis]:
+        raise UsageError(f"axis `{axis}` has no value `{value}`. {suggestion(value, axes[axis])}")
+    return axes[axis][value]
+
+
+def get(reference: Reference | str, config: LoadedConfig) -> Stack:
+    """Return the stack that a reference names, with the axis values that it names. Raise UsageError for none."""
+    if isinstance(reference, str):
+        reference = parse_reference(reference)
+    name = reference.name
     lineage = _lineage(name, config)
-    own = StackTable.model_validate(merged(*(table.given() for table in lineage.tables)))
+    values = [axis_value(axis, value, config) for axis, value in reference.values.items()]
+    stack_table = StackTable.model_validate(merged(*(table.given() for table in lineage.tables)))
+    own = StackTable.model_validate(added(stack_table.given(), *(value.given() for value in values)))
     lock_file = None
     if own.lock:
         lock_file = Path(own.lock)
+    _check_release(reference, stack_table)
     version = _release(reference, own, lock_file, default=shipped()[lineage.shipped_name]["torch"])
     entry = _entry(lineage.shipped_name, version)
     vendor = VENDORS[entry.vendor]
@@ -84,12 +102,12 @@ def get(reference: str, config: LoadedConfig) -> Stack:
     _check_build(reference, version, build, vendor)
     _check_git_sources(name, own, vendor)
 
-    settings = config.settings(lineage.tables)
+    settings = config.settings(lineage.tables, values)
     python = own.python or entry.python
     other_pythons = entry.other_pythons
     if own.python:
         other_pythons = ()
-    packages = _wheel_packages(own, entry)
+    packages = _wheel_packages(own, stack_table, entry)
     return Stack(
         name=name,
         vendor=vendor,
@@ -105,9 +123,11 @@ def get(reference: str, config: LoadedConfig) -> Stack:
         lock_file=lock_file,
         image=own.image,
         sources=own.source,
-        release_was_chosen="@" in reference or bool(own.torch),
+        release_was_chosen=reference.release is not None or bool(own.torch),
         settings=settings,
         build_args=entry.build_args,
+        typed_release=reference.release,
+        axes=reference.values,
     )
 
 
@@ -128,15 +148,17 @@ def _lineage(name: str, config: LoadedConfig, descendants: tuple[str, ...] = ())
     return _Lineage(shipped_name, [table])
 
 
-def _release(reference: str, own: StackTable, lock_file: Path | None, default: str) -> Version:
+def _check_release(reference: Reference, table: StackTable) -> None:
+    if reference.release is not None and table.image:
+        raise UsageError(f"stack `{reference.name}` is fixed by its `image`. Leave the release out.")
+    if reference.release is not None and table.lock:
+        raise UsageError(f"stack `{reference.name}` is fixed by its `lock`. Leave the release out.")
+
+
+def _release(reference: Reference, own: StackTable, lock_file: Path | None, default: str) -> Version:
     """Take the release from the reference, or else the stack's lock file, its table, or the default."""
-    name, at_sign, typed_release = reference.partition("@")
-    if at_sign:
-        if own.image:
-            raise UsageError(f"stack `{name}` is fixed by its `image`. Leave the release out.")
-        if own.lock:
-            raise UsageError(f"stack `{name}` is fixed by its `lock`. Leave the release out.")
-        return parse_release(typed_release)
+    if reference.release is not None:
+        return parse_release(reference.release)
     if lock_file and (locked_release := lockfile.read(lock_file).versions.get("torch")):
         return parse_release(locked_release)
     return parse_release(own.torch or default)
@@ -170,11 +192,11 @@ def _index(version: Version, build: str, own: StackTable, entry: _Entry) -> str:
     return entry.index or build
 
 
-def _check_build(reference: str, version: Version, build: str, vendor: Vendor) -> None:
+def _check_build(reference: Reference, version: Version, build: str, vendor: Vendor) -> None:
     if not vendor.backend:
         return
     if not build:
-        name = reference.partition("@")[0]
+        name = reference.name
         raise UsageError(
             f"no index is known for torch {version} on {vendor.name}. Name one, as in `{name}@{version}+BUILD`."
         )
@@ -191,11 +213,11 @@ def _check_git_sources(name: str, own: StackTable, vendor: Vendor) -> None:
             )
 
 
-def _wheel_packages(own: StackTable, entry: _Entry) -> list[str]:
+def _wheel_packages(own: StackTable, stack_table: StackTable, entry: _Entry) -> list[str]:
     """List the requirements that are locked beside torch, without those that are built from git."""
-    requirements = entry.packages
-    if own.packages is not None:
-        requirements = own.packages
+    requirements = own.packages or []
+    if stack_table.packages is None:  # those of axis values add to the shipped ones
+        requirements = [*entry.packages, *requirements]
     from_git = {source.name for source in own.source}
     return [text for text in requirements if Requirement(text).name not in from_git]
 

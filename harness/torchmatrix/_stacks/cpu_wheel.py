@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import requests
 from packaging.version import Version
 
 from torchmatrix._base.errors import BuildError
@@ -68,6 +67,8 @@ def _download(url: str, sources: Sources) -> Path:
     path = cache_folder("wheels", digest(url)) / indexes.file_name(url)
     if path.exists():
         return path
+    import requests  # late, since it is slow to import and most runs fetch nothing
+
     partial = path.with_suffix(".part")
     try:
         with requests.get(url, stream=True, timeout=_DOWNLOAD_SECONDS, verify=sources.ca_bundle or True) as response:

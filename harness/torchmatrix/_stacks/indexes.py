@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
 
-import requests
 from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
@@ -15,6 +15,9 @@ from torchmatrix._base.processes import discard
 from torchmatrix._base.text import without_credentials
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._stacks.sources import Sources
+
+if TYPE_CHECKING:
+    import requests
 
 _CONNECT_SECONDS = 3
 _READ_SECONDS = 30
@@ -94,7 +97,9 @@ def _links(page: str, sources: Sources) -> list[str]:
     return [path.resolve().as_uri() for path in sorted(folder.glob("*.whl"))]
 
 
-def _fetch(url: str, sources: Sources) -> requests.Response:
+def _fetch(url: str, sources: Sources) -> "requests.Response":
+    import requests  # late, since it is slow to import and most runs fetch nothing
+
     try:
         response = requests.get(url, timeout=(_CONNECT_SECONDS, _READ_SECONDS), verify=sources.ca_bundle or True)
         response.raise_for_status()
@@ -103,7 +108,7 @@ def _fetch(url: str, sources: Sources) -> requests.Response:
     return response
 
 
-def no_answer(url: str, error: requests.RequestException) -> BuildError:
+def no_answer(url: str, error: "requests.RequestException") -> BuildError:
     """Word a failed request, without the credentials that its URL may hold."""
     reason = type(error).__name__
     if error.response is not None:

@@ -11,6 +11,7 @@ from torchmatrix._stacks import cpu_wheel, lock_cache
 from torchmatrix._stacks.cpu_wheel import LOCAL_FILES
 from torchmatrix._stacks.lockfile import Lock, check_flavour, read
 from torchmatrix._stacks.model import PYPI, Stack, is_url
+from torchmatrix._stacks.reference import spell_values
 from torchmatrix._stacks.resolve import Target, inputs
 from torchmatrix._stacks.sources import Sources
 from torchmatrix._vendors import CPU, is_part_of_torch
@@ -34,11 +35,13 @@ class ChosenLock:
 
 
 def file_name(stack: Stack) -> str:
-    """Name a stack's lock file. It has the build's tag where the stack could also have come from PyPI."""
+    """Name a stack's lock file, with the axis values that change what is locked."""
+    release = stack.torch
     runs_on_pypi_torch = stack.vendor.name == CPU.name or stack.vendor.names.is_on_pypi
-    if runs_on_pypi_torch and stack.index != PYPI and stack.build:
-        return f"{stack.name}-{stack.torch}+{stack.build}.txt"
-    return f"{stack.name}-{stack.torch}.txt"
+    if runs_on_pypi_torch and stack.index != PYPI and stack.build:  # the stack could also have come from PyPI
+        release += f"+{stack.build}"
+    values = stack.axes_that_set("python", "index", "packages", "source")
+    return f"{stack.name}-{release}{spell_values(values)}.txt"
 
 
 def stored(stack: Stack, target: Target, project_locks: Path) -> StoredLock | None:

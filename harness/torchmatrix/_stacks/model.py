@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchmatrix._options.model import GitSource, Options
+from torchmatrix._stacks.reference import Reference
 from torchmatrix._vendors.model import Vendor, Wheel
 
 PYPI = "pypi"
@@ -41,6 +42,21 @@ class Stack:
     release_was_chosen: bool = False
     settings: Options = field(default_factory=Options)
     build_args: Mapping[str, str] = field(default_factory=dict)
+    typed_release: str | None = None
+    axes: Mapping[str, str] = field(default_factory=dict)  # its value on each axis that applies
+
+    @property
+    def reference(self) -> Reference:
+        """What gives this stack again, with its axis values."""
+        return Reference(self.name, self.typed_release, self.axes)
+
+    def axes_that_set(self, *keys: str) -> dict[str, str]:
+        """Return those of its axis values that set one of these keys."""
+        values = {}
+        for axis, value in self.axes.items():
+            if set(keys).intersection(self.settings.axis[axis][value].changed_keys()):
+                values[axis] = value
+        return values
 
     @property
     def wheel(self) -> Wheel:

@@ -43,6 +43,19 @@ def device_words() -> list[str]:
     return [*gpu_words(), *CPU.names.device_words]
 
 
+def compiler_variables() -> list[str]:
+    """List the host variables through which the vendors' compilers are found."""
+    names: list[str] = []
+    for vendor in VENDORS.values():
+        names.extend(vendor.compiler_variables)
+    return list(dict.fromkeys(names))
+
+
+def is_gpu_in_cdi(device_id: str) -> bool:
+    """Tell whether an id of the Container Device Interface, `KIND=NAME`, names a GPU of one of the vendors."""
+    return any(vendor.cdi_kind == device_id.partition("=")[0] for vendor in VENDORS.values() if vendor.cdi_kind)
+
+
 def triton_pattern() -> str:
     """Return a regular expression that fully matches each package that installs the `triton` module."""
     packages = [_COMMON_TRITON]

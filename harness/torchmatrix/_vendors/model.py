@@ -92,7 +92,7 @@ class Hardware:
 class EngineAbilities:
     """The ways in which a container engine can pass a GPU in."""
 
-    nvidia_runtime: bool = False
+    runtimes: Sequence[str] = ()  # the names of its OCI runtimes
     cdi: bool = False
     podman: bool = False
     driver_folder: str = ""  # where the user says that the driver's libraries are
@@ -129,6 +129,10 @@ class Vendor:
     mask_variables: Sequence[str] = ()
     # The variable through which Slurm names a job's GPUs.
     slurm_mask: str = ""
+    # The kind of its devices in the Container Device Interface, if it has one.
+    cdi_kind: str = ""
+    # The host variables through which its compilers are found, outside a container.
+    compiler_variables: Sequence[str] = ()
     apptainer_flags: Sequence[str] = ()
     # Gives the variables that make an extension compile for these architectures.
     arch_variables: Callable[[Sequence[str]], Mapping[str, str]] = lambda _archs: {}

@@ -17,3 +17,9 @@ def test_it_fails_only_for_a_stack_that_was_named(working_folder, machine, capsy
     assert "ok  rocm: can run, with the venv runtime, AMD GPU (gfx942)" in printed
     assert "no  cuda: driver 550.144.03 is too old" in printed
     assert main(["doctor", "xpu"]) == 3
+
+
+def test_combinations_that_fare_alike_share_a_line(write_file, capsys):
+    write_file("torchmatrix.toml", "axis.fast = { off = {}, on = {} }")
+    assert main(["doctor", "cpu"]) == 0
+    assert capsys.readouterr().out.count("ok  cpu: can run") == 1

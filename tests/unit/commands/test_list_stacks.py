@@ -21,3 +21,15 @@ def test_a_release_without_a_lock_in_the_table(working_folder, capsys):
     assert main(["list", "cpu", "--torch", "2.9.1"]) == 0
     row = capsys.readouterr().out.strip().splitlines()[-1].split()
     assert (row[0], row[-1]) == ("cpu@2.9.1", "resolved")
+
+
+def test_each_column_has_an_entry_that_says_what_runner_it_needs(write_file, capsys):
+    write_file("torchmatrix.toml", "stacks = ['cpu', 'cuda', 'rocm+cpu']\naxis.fast = { off = {}, on = {} }")
+    assert main(["list", "--json", "--axis", "fast=on"]) == 0
+    entries = json.loads(capsys.readouterr().out)
+    assert [(entry["id"], entry["name"], entry["needs_gpu"]) for entry in entries] == [
+        ("cpu+fast@on", "cpu", False),
+        ("cuda+fast@on", "cuda", True),
+        ("rocm+fast@on+cpu", "rocm", False),
+    ]
+    assert (entries[0]["axes"], entries[0]["configured"]) == ({"fast": "on"}, True)

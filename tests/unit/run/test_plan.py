@@ -3,11 +3,7 @@ import sys
 import pytest
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._run.plan import plan_columns, references
-
-
-def test_each_stack_is_named_at_each_release_once():
-    assert references(["cpu", "cuda", "cpu"], ["1", "2"]) == ["cpu@1", "cpu@2", "cuda@1", "cuda@2"]
+from torchmatrix._run.plan import plan_columns
 
 
 @pytest.mark.parametrize(

@@ -80,9 +80,9 @@ def test_nvidia_is_passed_in_whichever_way_the_engine_has(machine):
         return VENDORS["cuda"].access(machine.survey(), CUDA, EngineAbilities(**abilities))
 
     machine.nvidia("9.0")
-    assert access(nvidia_runtime=True).gpu_request
+    assert access(runtimes=["nvidia"]).gpu_request
     with pytest.raises(NoDeviceError, match="Container Toolkit"):
-        access(nvidia_runtime=True, podman=True)
+        access(runtimes=["nvidia"], podman=True)
     machine.file("usr/lib/x86_64-linux-gnu/libcuda.so.1")
     assert access().mounts == {"/usr/lib/x86_64-linux-gnu/libcuda.so.1": "/usr/local/nvidia/lib64/libcuda.so.1"}
     machine.file("usr/local/nvidia/lib64/libcuda.so.1").file("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")

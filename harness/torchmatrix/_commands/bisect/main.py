@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +20,12 @@ from torchmatrix._commands.bisect.steps import Step, Steps
 from torchmatrix._report import terminal
 from torchmatrix._results.analysis import causes
 from torchmatrix._run import pytest_args
-from torchmatrix._run.plan import plan_columns
+from torchmatrix._run.plan import ColumnPlan, plan_columns, too_many_columns
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.ownership import remove_tree
 from torchmatrix._stacks.catalog import parse_release
+from torchmatrix._stacks.reference import parse_reference
 
 
 class Judgement(NamedTuple):
@@ -36,7 +38,7 @@ def bisect(workspace: Workspace) -> Exit:
     options = workspace.options
     good = parse_release(options.good)
     bad = parse_release(options.bad)
-    if "@" in options.searched_stack or good.public == bad.public:
+    if parse_reference(options.searched_stack).release is not None or good.public == bad.public:
         raise UsageError("name the stack without a release, and give two different versions as --good and --bad.")
     if bool(options.script) == bool(options.typed_pytest_args or options.suite):
         raise UsageError("say what to try: either --script FILE, or pytest arguments after `--`.")
@@ -45,7 +47,11 @@ def bisect(workspace: Workspace) -> Exit:
     if options.script:
         script = read_text(options.script)
 
-    ordered = versions.between(options.searched_stack, good, bad, _platform(workspace), workspace)
+    plan = _searched_column(workspace)
+    # Every step must take the same values, whatever `leave-out` says of its release.
+    whole_id = replace(parse_reference(options.searched_stack), values=plan.stack.axes)
+    workspace = workspace.with_flags(stacks=[str(whole_id)])
+    ordered = versions.between(plan.stack.reference, good, bad, _platform(plan), workspace)
     result = _search_or_resume(workspace, script, ordered)
 
     reproducer = script or shlex.join(["pytest", *options.typed_pytest_args])
@@ -57,9 +63,17 @@ def bisect(workspace: Workspace) -> Exit:
     return Exit.OK
 
 
-def _platform(workspace: Workspace) -> str:
+def _searched_column(workspace: Workspace) -> ColumnPlan:
+    """Plan the one column to search. An axis whose values choose the release does not apply."""
+    plans = plan_columns(workspace.with_flags(releases=[workspace.options.bad]))
+    if len(plans) == 1:
+        return plans[0]
+    ids = [plan.id.replace(f"@{workspace.options.bad}", "", 1) for plan in plans]
+    raise too_many_columns("bisect", ids)
+
+
+def _platform(plan: ColumnPlan) -> str:
     """Return the platform whose wheels are searched. Raise if the stack cannot be searched here."""
-    plan = plan_columns(workspace)[0]
     if plan.unreachable:
         raise BuildError(plan.unreachable)
     if plan.no_device:

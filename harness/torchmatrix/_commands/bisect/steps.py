@@ -15,7 +15,7 @@ from torchmatrix._project.requirements import ProjectRequirements
 from torchmatrix._protocol.outcome import GREEN, RED
 from torchmatrix._results.model import Column
 from torchmatrix._run.execute import execute
-from torchmatrix._run.plan import ColumnPlan, plan_columns
+from torchmatrix._run.plan import ColumnPlan, only_column
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.ownership import remove_tree
@@ -92,9 +92,7 @@ class Steps:
         return workspace
 
     def _run(self, workspace: Workspace) -> Column:
-        plan, *other_plans = plan_columns(workspace)
-        if other_plans:
-            raise UsageError("`bisect` runs on one host. Name one with --host.")
+        plan = only_column(workspace, "bisect")
         try:
             for _ in range(workspace.options.repeat):
                 column = self._run_once(workspace, plan)

@@ -1,22 +1,25 @@
 """The versions between two ends that the stack's indexes have a wheel for."""
 
+from dataclasses import replace
+
 from packaging.version import Version
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._stacks import catalog, indexes
 from torchmatrix._stacks.model import Stack
+from torchmatrix._stacks.reference import Reference
 from torchmatrix._stacks.resolve import Target
 
 
-def between(name: str, good: Version, bad: Version, platform: str, workspace: Workspace) -> list[str]:
+def between(reference: Reference, good: Version, bad: Version, platform: str, workspace: Workspace) -> list[str]:
     """List the versions from the good end to the bad one, ends included, each as it would follow `@`."""
     tag = _build_tag(good, bad)
     low, high = sorted([Version(good.public), Version(bad.public)])
     is_nightly = low.is_devrelease or high.is_devrelease
 
     def stack_at(version: Version) -> Stack:
-        return catalog.get(f"{name}@{version.public}{tag}", workspace.config)
+        return catalog.get(replace(reference, release=f"{version.public}{tag}"), workspace.config)
 
     # On ROCm each release has an index of its own.
     origins = {_origin(stack_at(version)) for version in _one_of_each_release(low, high)}

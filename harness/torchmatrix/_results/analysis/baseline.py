@@ -8,6 +8,7 @@ from typing import NamedTuple
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 from torchmatrix._results.analysis.causes import FAILING
 from torchmatrix._results.analysis.rows import line_up
+from torchmatrix._results.analysis.traits import axis_values, id_without_axes
 from torchmatrix._results.model import Column
 
 _BEFORE, _NOW = 0, 1  # the two columns of a comparison
@@ -62,17 +63,24 @@ def package_changes(before: Mapping[str, str], now: Mapping[str, str]) -> dict[s
 
 
 def _counterpart(column: Column, baseline: Sequence[Column]) -> Column | None:
-    """Return the column of the same id, else the only one of the same stack, else the only one."""
+    """Return the column of the same id, else the only one of the same stack, else the only one, axis by axis."""
     same_id = [earlier for earlier in baseline if earlier.id == column.id]
-    same_stack = [earlier for earlier in baseline if _stack(earlier) == _stack(column)]
-    for candidates in (same_id, same_stack, baseline):
+    comparable = [earlier for earlier in baseline if _agree_on_shared_axes(earlier, column)]
+    same_stack = [earlier for earlier in comparable if _stack(earlier) == _stack(column)]
+    same_values = [earlier for earlier in same_stack if axis_values(earlier) == axis_values(column)]
+    for candidates in (same_id, same_values, same_stack, comparable):
         if len(candidates) == 1:
             return candidates[0]
     return None
 
 
+def _agree_on_shared_axes(first: Column, second: Column) -> bool:
+    others = axis_values(second)
+    return all(others.get(axis, value) == value for axis, value in axis_values(first).items())
+
+
 def _stack(column: Column) -> str:
-    return column.id.partition("@")[0]
+    return id_without_axes(column).partition("@")[0]
 
 
 def _compare_pair(before: Column, now: Column) -> Changes:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from torchmatrix._options.declaration import Declared, declared_in
 from torchmatrix._options.model import Options
@@ -76,7 +76,11 @@ class Selection(_model_of("selection")):  # type: ignore[misc]
 class Invocation(_model_of("invocation")):  # type: ignore[misc]
     """What it takes to run the column's tests again."""
 
-    stack: str = ""
+    stack: str = ""  # with its release and its axis values
+    axes: dict[str, str] = Field(default_factory=dict)  # the same values, by axis
+    release_axis: str = ""  # the axis whose value chose the torch release
+    has_own_lock: bool = False  # whether the stack names a `lock` file, which fixes its release
+    requested: dict[str, str] = Field(default_factory=dict)  # the bounds that `deps` and `packages` set, by package
     typed: list[str] | None = None  # the options that a flag or a variable set; release 0.1.0 did not store them
 
 

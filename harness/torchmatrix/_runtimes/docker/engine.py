@@ -24,6 +24,7 @@ from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.docker import compat, ssh
 from torchmatrix._runtimes.docker.address import check_url, is_remote, ssh_command
 from torchmatrix._stacks.sources import advice
+from torchmatrix._vendors import is_gpu_in_cdi
 from torchmatrix._vendors.machine import SURVEY_SCRIPT, Machine, local_machine, parse_survey, run_survey
 from torchmatrix._vendors.model import EngineAbilities
 
@@ -144,7 +145,7 @@ class Engine:
         else:
             has_cdi = bool(self.info.get("CDISpecDirs"))
         runtimes = self.info.get("Runtimes") or {}
-        return EngineAbilities(nvidia_runtime="nvidia" in runtimes, cdi=has_cdi, podman=self.is_podman)
+        return EngineAbilities(runtimes=list(runtimes), cdi=has_cdi, podman=self.is_podman)
 
     def machine(self, helper_image: str) -> Machine:
         """Look at the devices of the machine that the engine runs on."""
@@ -176,7 +177,7 @@ class Engine:
                 output = self.api.logs(container, stderr=False)
         machine = parse_survey(output.decode(errors="replace"))
         discovered = self.info.get("DiscoveredDevices") or []
-        cdi_devices = [device["ID"] for device in discovered if "nvidia.com/gpu" in device["ID"]]
+        cdi_devices = [device["ID"] for device in discovered if is_gpu_in_cdi(device["ID"])]
         return replace(machine, sections={**machine.sections, "cdi": cdi_devices})
 
     @contextlib.contextmanager

@@ -22,6 +22,8 @@ from torchmatrix._vendors.model import (
 
 _PCI_VENDOR = "0x10de"
 _MASK = "CUDA_VISIBLE_DEVICES"
+_RUNTIME = "nvidia"
+_CDI_KIND = "nvidia.com/gpu"
 _MOUNTED_DRIVER = "/usr/local/nvidia"
 _OLDEST_DRIVER = {"cu12": "525.60.13", "cu13": "580"}
 _UNNAMED_GPU = "NVIDIA GPU"
@@ -148,11 +150,11 @@ def access(machine: Machine, _wheel: Wheel, engine: EngineAbilities) -> Access:
     """Pass the GPUs in by the first way that the engine and the machine allow."""
     if engine.driver_folder:
         return _plain_nodes(machine, {engine.driver_folder: _MOUNTED_DRIVER})
-    has_toolkit = engine.nvidia_runtime or machine.paths("*/nvidia-container-runtime-hook")
+    has_toolkit = _RUNTIME in engine.runtimes or machine.paths("*/nvidia-container-runtime-hook")
     if has_toolkit and not engine.podman:  # Podman accepts a toolkit request and silently drops it
         return Access(gpu_request=True, env={"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"})
     if engine.cdi and machine.output("cdi"):
-        return Access(cdi_devices=["nvidia.com/gpu=all"])
+        return Access(cdi_devices=[f"{_CDI_KIND}=all"])
     if machine.paths("/usr/lib/wsl/lib/libcuda.so.1"):
         return Access(["/dev/dxg"], {"/usr/lib/wsl": "/usr/lib/wsl"}, {"LD_LIBRARY_PATH": "/usr/lib/wsl/lib"})
     if mounts := _driver_mounts(machine):
@@ -198,6 +200,8 @@ VENDOR = Vendor(
     survey=_SURVEY,
     mask_variables=[_MASK],
     slurm_mask=_MASK,
+    cdi_kind=_CDI_KIND,
+    compiler_variables=["CUDA_HOME"],
     apptainer_flags=["--nv"],
     arch_variables=_arch_variables,
     forks=True,

@@ -114,6 +114,7 @@ VENDOR = Vendor(
     guarded_nodes=["/dev/kfd"],
     mask_variables=HIP_MASKS,
     slurm_mask=_RUNTIME_MASK,
+    compiler_variables=["ROCM_PATH"],
     apptainer_flags=["--rocm"],
     arch_variables=arch_variables,
 )

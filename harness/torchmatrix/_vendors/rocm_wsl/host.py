@@ -66,6 +66,7 @@ VENDOR = Vendor(
     name="rocm-wsl",
     device="cuda",
     backend="rocm",
+    compiler_variables=["ROCM_PATH"],
     names=NAMES,
     find=find,
     access=access,

@@ -1,8 +1,13 @@
+import itertools
+import re
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support.columns import column
-from torchmatrix._results.analysis import matrix, verdicts
-from torchmatrix._results.analysis.verdicts import Traits, Verdict
+from torchmatrix._results.analysis import matrix
+from torchmatrix._results.analysis.verdicts import Verdict
 from torchmatrix._results.model import Column
 
 
@@ -19,12 +24,17 @@ def verdict_of(columns):
         ("rocm", "cuda xpu", "vendor: only rocm", ""),
         ("cpu@2.11.0 cuda@2.11.0", "cpu cuda", "version: only torch 2.11.0", ""),
         ("cuda+sm_90", "cuda+sm_80 rocm", "architecture: only sm_90", ""),
-        ("rocm@2.11.0", "cuda xpu", "vendor or version: rocm, or torch 2.11.0", "torchmatrix run rocm@2.15.0"),
+        (
+            "rocm@2.11.0",
+            "cuda xpu",
+            "vendor or version: rocm, or torch 2.11.0",
+            "torchmatrix run rocm@2.15.0 --out results/rerun",
+        ),
         (
             "cuda@2.11.0+sm_90",
             "cuda+sm_80",
             "architecture or version: sm_90, or torch 2.11.0",
-            "torchmatrix run cuda@2.15.0  # on sm_90",
+            "torchmatrix run cuda@2.15.0 --out results/rerun  # on sm_90",
         ),
         ("cuda@2.11.0", "cuda rocm@2.11.0", "vendor and version: only cuda with torch 2.11.0", ""),
         (
@@ -37,7 +47,7 @@ def verdict_of(columns):
             "cuda",
             "cuda",
             "only cuda, beside a like column that passes: flaky, or due to its machine or packages",
-            "torchmatrix run cuda@2.15.0 --retries 3",
+            "torchmatrix run cuda --retries 3 --out results/rerun",
         ),
     ],
 )
@@ -60,19 +70,115 @@ def test_a_row_is_flaky_where_it_fails_nowhere():
     assert verdict_of([column("cuda", {"t": "flaky"}), column("rocm", {"t": "passed"})]).kind == "flaky"
 
 
-def test_a_label_stands_in_for_facts():
-    assert verdicts.traits_of(Column("ci-rocm@2.11.0")).axes == {
-        "vendor": "rocm",
-        "architecture": "",
-        "version": "2.11.0",
-    }
+def test_a_label_stands_in_for_facts_and_gets_no_command():
+    def junit(label, outcome):
+        return Column(label, column("cpu", {"t": outcome}).results)
+
+    verdict = verdict_of([junit("ci-rocm@2.11.0", "failed"), junit("ci-cuda@2.15.0", "passed")])
+    assert verdict == Verdict("vendor or version", "vendor or version: rocm, or torch 2.11.0")
+    assert verdict_of([junit("cpu+py@3.9", "failed"), junit("cpu+py@3.14", "passed")]).text == "only with py 3.9"
 
 
-def test_any_axis_can_give_the_verdict():
-    def traits(vendor, numpy):
-        return Traits(f"{vendor}-{numpy}", {"vendor": vendor, "numpy": numpy})
+def with_axes(stack, outcome):
+    made = column(stack.partition("+")[0], {"t": outcome})
+    made.id = made.invocation["stack"] = stack
+    return made
 
-    passes = [traits("cuda", "new"), traits("rocm", "new")]
-    both = verdicts.for_failure([traits("cuda", "old"), traits("rocm", "old")], passes)
-    one = verdicts.for_failure([traits("rocm", "old")], [*passes, traits("cuda", "old")])
-    assert (both.text, one.text) == ("numpy: only numpy old", "vendor and numpy: only rocm with numpy old")
+
+GRID = list(itertools.product(["cuda", "rocm"], ["old", "new"], ["on", "off"]))
+
+
+def grid_column(cell, outcome):
+    return with_axes("{}+numpy@{}+fast@{}".format(*cell), outcome)
+
+
+@pytest.mark.parametrize(
+    ("failing_with", "text"),
+    [
+        (["old"], "only with numpy old"),
+        (["rocm on"], "only rocm with fast on"),
+        (["old on"], "only with numpy old and fast on"),
+        (["rocm old on"], "only rocm with numpy old and fast on"),
+        (["old", "on"], "only with fast on or with numpy old"),
+        (["old", "rocm on"], "only with numpy old or rocm with fast on"),
+    ],
+)
+def test_a_verdict_names_the_axis_values(failing_with, text):
+    columns = []
+    for cell in GRID:
+        fails = any(set(words.split()) <= set(cell) for words in failing_with)
+        columns.append(grid_column(cell, "failed" if fails else "passed"))
+    assert verdict_of(columns) == Verdict("axis", text)
+
+
+@pytest.mark.parametrize(
+    ("red", "green", "text", "stack"),
+    [
+        ("rocm+fast@on", "cuda+fast@off", "either only rocm, or only with fast on", "rocm+fast@off"),
+        ("cpu@2.11.0+np@1", "cpu+np@2", "either only torch 2.11.0, or only with np 1", "cpu@2.15.0+np@1"),
+        ("cpu+a@x+b@x", "cpu+a@y+b@y", "either only with a x, or only with b x", "cpu+a@y+b@x"),
+    ],
+)
+def test_where_either_would_explain_it_the_command_tells_them_apart(red, green, text, stack):
+    verdict = verdict_of([with_axes(red, "failed"), with_axes(green, "passed")])
+    assert verdict == Verdict("axis", text, f"torchmatrix run {stack} --out results/rerun")
+
+
+def test_an_axis_of_releases_is_named_once():
+    old, new = with_axes("cpu+torch@old", "failed"), with_axes("cpu+torch@new", "passed")
+    old.facts["torch"] = "2.11.0"
+    old.invocation["release_axis"] = "torch"
+    assert verdict_of([old, new]) == Verdict("axis", "only with torch old")
+
+
+def test_no_other_release_is_suggested_for_a_given_interpreter():
+    red = column("rocm@2.11.0", {"t": "failed"})
+    red.invocation["runtime"] = "current"
+    assert verdict_of([red, column("cuda", {"t": "passed"})]).next_run == ""
+
+
+@pytest.mark.parametrize(
+    ("failing", "text"),
+    [
+        ("np2 np2-fast", "only with numpy 2.4.6"),
+        ("np2-fast", "only with MYLIB_FAST=1"),
+        ("np1 np2", "only without MYLIB_FAST"),
+        ("np2", "only with numpy 2.4.6 without MYLIB_FAST"),
+    ],
+)
+def test_stacks_that_differ_in_a_package_or_a_variable(failing, text):
+    columns = {}
+    for name in ("np1", "np2", "np2-fast"):
+        columns[name] = column("cpu", {"t": "failed" if name in failing.split() else "passed"})
+        columns[name].packages |= {"numpy": "2.4.6", "scipy": "1.17.0"}
+        columns[name].invocation |= {"stack": name, "env": {}, "requested": {"scipy": ""}}
+    columns["np1"].packages |= {"numpy": "1.26.4", "scipy": "1.15.0"}
+    columns["np1"].invocation["requested"]["numpy"] = "<2"
+    columns["np2-fast"].invocation["env"] = {"MYLIB_FAST": "1"}
+    assert verdict_of(list(columns.values())) == Verdict("undecided", text)
+
+
+def test_a_variable_is_not_blamed_alone_where_a_package_differs_too():
+    red, green = column("cpu", {"t": "failed"}), column("cpu", {"t": "passed"})
+    red.invocation["env"], green.invocation["env"] = {"FAST": "1"}, {}
+    red.packages["six"] = "1.0"
+    assert verdict_of([red, green]).text == "either only with six 1.0, or only with FAST=1"
+
+
+@settings(max_examples=300)
+@given(st.dictionaries(st.sampled_from(GRID), st.booleans(), min_size=2), st.booleans())
+def test_the_words_cover_every_failing_column_and_no_passing_one(fails, has_axes):
+    columns = []
+    for cell, does_fail in fails.items():
+        made = grid_column(cell, "failed" if does_fail else "passed")
+        if not has_axes:
+            made.packages["numpy"] = cell[1]
+            made.invocation |= {"stack": "own", "env": {"FAST": cell[2]}}
+        columns.append(made)
+    verdict = verdict_of(columns)
+    if len(set(fails.values())) == 1 or (not has_axes and "like column" in verdict.text):
+        return
+    for explanation in verdict.text.split(", or "):
+        places = [set(re.split("[ =]", place)) & set().union(*GRID) for place in re.split(" or |, ", explanation)]
+        for cell, does_fail in fails.items():
+            assert any(place <= set(cell) for place in places) == does_fail, verdict.text
