@@ -16,8 +16,16 @@ def dispatch(line: CommandLine) -> int:
 
 def _find(name: str) -> Callable[[Workspace], int]:
     match name:
+        case "init":
+            from torchmatrix._commands.init.main import init
+
+            return init
         case "run":
             return _run
+        case "debug":
+            from torchmatrix._commands.debug import debug
+
+            return debug
         case "report":
             from torchmatrix._commands.report import report
 
