@@ -1,4 +1,4 @@
-# One job for each configured stack, on a runner labelled with its vendor, and a last job that merges them.
+# One job for each column, on a self-hosted runner labelled with its vendor, and a last job that merges them.
 # Set the repository variable TORCHMATRIX to where pip gets the harness: a git URL, or a path.
 name: GPU matrix
 on:
@@ -8,6 +8,7 @@ permissions:
   contents: read
 env:
   TORCHMATRIX: ${{ vars.TORCHMATRIX }}
+  STACKS: cuda rocm xpu # those that you have a runner for
 
 jobs:
   plan:
@@ -21,7 +22,10 @@ jobs:
           python-version: "3.12"
       - run: pip install "$TORCHMATRIX"
       - id: list
-        run: echo "stacks=$(torchmatrix list --json)" >>"$GITHUB_OUTPUT"
+        run: |
+          read -ra stacks <<<"$STACKS"
+          columns=$(torchmatrix list "${stacks[@]}" --json)
+          echo "stacks=$columns" >>"$GITHUB_OUTPUT"
 
   test:
     needs: plan
