@@ -76,6 +76,14 @@ def test_stopping_at_the_first_failure_passes_over_known_ones(desk, either_mode)
     assert (finished.status, finished.column["counts"]) == (0, {"xfailed": 3, "passed": 9}), finished
 
 
+def test_a_known_failure_does_not_explain_a_failed_session(desk):
+    desk.write("known-failures.toml", KNOWN)
+    desk.write("conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1")
+    desk.write("test_it.py", "def test_a(): pass\ndef test_known(): raise ValueError('kernel 7 is wrong')")
+    finished = desk("run", "cpu")
+    assert (finished.status, finished.outcomes()["(pytest session)"]) == (1, "failed")
+
+
 def test_an_entry_holds_only_for_its_vendor_release_and_architecture(gpu_desk):
     scopes = {
         "all": "vendors = ['cuda']\ntorch = '>=2.15'\narchs = ['sm_90']",

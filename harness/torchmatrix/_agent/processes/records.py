@@ -100,6 +100,7 @@ class Imported(Record):
 class NotCollected(Record):
     collector: str
     attempt: Attempt
+    failed_for_pytest: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,7 @@ class Started(Record):
 class Finished(Record):
     attempt: Attempt
     shortage: str = ""  # what it lacked, if other workers may have taken that
+    failed_for_pytest: bool = False  # it does not count a known failure, or a shortage
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Ending:
     collected: set[str] = field(default_factory=set)
     broken_collectors: list[str] = field(default_factory=list)
     processes: list[MonitoredProcess] = field(default_factory=list)
-    processes_with_failures: set[str] = field(default_factory=set)  # known ones included
+    processes_with_failures: set[str] = field(default_factory=set)  # as pytest itself counts them
     lost_a_process: bool = False  # so tests may be left over through no wish of pytest's
     was_abandoned: bool = False
     ids_differ: bool = False
@@ -102,6 +102,8 @@ class PytestSession:
             raise JobError(f"pytest hung outside any test:\n{live[0].final_output()[:_OUTPUT_SHOWN]}")
 
     def _handle(self, process: MonitoredProcess, record: Record) -> None:
+        if isinstance(record, (records.Finished, records.NotCollected)) and record.failed_for_pytest:
+            self._ending.processes_with_failures.add(process.name)
         if isinstance(record, records.Finished):
             self._record_test(process, record.attempt, record.shortage)
         elif isinstance(record, records.Exited):
@@ -154,8 +156,6 @@ class PytestSession:
     def _record_test(self, process: MonitoredProcess, attempt: Attempt, shortage: str) -> None:
         self._idle_deaths = 0
         test = attempt.test
-        if attempt.outcome in RED:
-            self._ending.processes_with_failures.add(process.name)
         if shortage:
             self._ledger.send_to_run_alone(test, shortage)
             self._events.log(f"{test} {shortage} beside other workers, and will run again alone.")
@@ -173,8 +173,6 @@ class PytestSession:
 
     def _record_row(self, process: MonitoredProcess, attempt: Attempt) -> None:
         """Record a result that belongs to no test, once: every worker meets the same broken module."""
-        if attempt.outcome in RED:
-            self._ending.processes_with_failures.add(process.name)
         if not self._ledger.has_row(attempt.test):
             self._events.send(Attempted(self._ledger.record(attempt, process.name)))
 

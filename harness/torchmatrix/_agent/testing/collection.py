@@ -79,7 +79,8 @@ class CollectionRecorder:
         if report.failed:
             report = self._record_failure(collector, row, report)
         elif report.skipped:
-            self._record(collector, Attempt(row, Outcome.SKIPPED, skip_reason=reports.message_of(report)))
+            attempt = Attempt(row, Outcome.SKIPPED, skip_reason=reports.message_of(report))
+            self._journal.write(NotCollected(collector.nodeid, self._masker.attempt(attempt)))
         self._journal.write(Imported())
         return report
 
@@ -92,13 +93,11 @@ class CollectionRecorder:
         if shortage and self._context.role is Role.WORKER:
             self._journal.write(Crowded(shortage))
             os._exit(0)
-        self._record(collector, Attempt(row, Outcome.ERROR, failures=(failure,), output=reports.output_of([report])))
+        attempt = Attempt(row, Outcome.ERROR, failures=(failure,), output=reports.output_of([report]))
         if find_known_failure(row, failure, self._context.round.known_failures):
-            return _empty_report(collector)
+            report = _empty_report(collector)
+        self._journal.write(NotCollected(collector.nodeid, self._masker.attempt(attempt), report.failed))
         return report
-
-    def _record(self, collector: pytest.Collector, attempt: Attempt) -> None:
-        self._journal.write(NotCollected(collector.nodeid, self._masker.attempt(attempt)))
 
 
 def _empty_report(collector: pytest.Collector) -> pytest.CollectReport:

@@ -59,7 +59,8 @@ class AttemptRecorder:
         shortage = self._shortage()
         if shortage:
             self._device.release_cached_memory()
-        self._journal.write(Finished(self._masker.attempt(attempt), shortage))
+        failed_for_pytest = any(report.failed for report in self._reports)
+        self._journal.write(Finished(self._masker.attempt(attempt), shortage, failed_for_pytest))
         if damage:
             self._retire(damage)
             item.session.shouldstop = f"torchmatrix goes on in a new process, since {damage}"
