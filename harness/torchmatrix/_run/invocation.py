@@ -7,7 +7,9 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import without_credentials
+from torchmatrix._project.requirement_lines import gather
 from torchmatrix._results.storage.record import Invocation, Selection, stored_options, stored_values
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
@@ -33,16 +35,20 @@ def invocation_of(plan: ColumnPlan, workspace: Workspace, mask: Callable[[str], 
         axes=dict(plan.stack.axes),
         release_axis=next(iter(plan.stack.axes_that_set("torch", "lock", "image")), ""),
         has_own_lock=plan.stack.lock_file is not None,
-        requested=_requested_packages(plan),
+        requested=_requested_packages(plan, workspace.folder),
         **values,
     )
 
 
-def _requested_packages(plan: ColumnPlan) -> dict[str, str]:
-    """Return the bounds on each package that the column's `deps` and `packages` name."""
+def _requested_packages(plan: ColumnPlan, project_root: Path) -> dict[str, str]:
+    """Return the bounds on each package that the column's `deps`, their files and its `packages` name."""
+    texts = list(plan.stack.packages)
+    with contextlib.suppress(UsageError):  # the column reports a bad line once it is resolved
+        lines = gather(plan.options.deps, project_root)
+        texts += [line.text for line in [*lines.requirements, *lines.constraints]]
     bounds: dict[str, list[str]] = {}
-    for line in [*plan.options.deps, *plan.stack.packages]:
-        with contextlib.suppress(InvalidRequirement):  # a path, or an option such as `-r`
-            requirement = Requirement(line)
+    for text in texts:
+        with contextlib.suppress(InvalidRequirement):
+            requirement = Requirement(text)
             bounds.setdefault(canonicalize_name(requirement.name), []).extend(map(str, requirement.specifier))
-    return {name: ",".join(sorted(texts)) for name, texts in bounds.items()}
+    return {name: ",".join(sorted(specifiers)) for name, specifiers in bounds.items()}

@@ -26,3 +26,11 @@ def test_secrets_are_masked(write_file, workspace_of):
 
     assert invocation_of(plan, workspace, mask).env == {"URL": "https://example.org/?key=***"}
     assert selection_of(workspace, mask).pytest_args == ["--key=***"]
+
+
+def test_the_packages_that_the_user_named_are_stored_without_their_urls(write_file, workspace_of):
+    write_file("old.txt", "NumPy<2\nno requirement")
+    write_file("torchmatrix.toml", "deps = ['-r old.txt', 'six @ https://user:secret@example.org/six.zip']")
+    workspace = workspace_of("run cpu --runtime current")
+    (plan,) = plan_columns(workspace)
+    assert invocation_of(plan, workspace, str).requested == {"numpy": "<2", "six": ""}

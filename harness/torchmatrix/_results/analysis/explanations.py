@@ -21,11 +21,10 @@ class Comparison:
 
     def explanations(self) -> list[Explanation]:
         """List the explanations that the columns cannot decide between. Stacks and axes go before what they hold."""
-        traits = self._differing_traits()
-        main_traits = [trait for trait in traits if trait.sort <= Sort.AXIS]
+        main_traits = self._differing_traits(up_to=Sort.AXIS)
         if explanations := self._smallest(main_traits, len(main_traits)):
             return self._without_repeats(explanations)
-        explanations = self._without_repeats(self._smallest(traits, 2))
+        explanations = self._without_repeats(self._smallest(self._differing_traits(up_to=Sort.VARIABLE), 2))
         explanations = self._without_followers(explanations)
         if len(explanations) > _MOST_GUESSES:
             return []
@@ -35,15 +34,16 @@ class Comparison:
         """Return as few of an explanation's traits as set this one failing column apart."""
         for size in range(1, len(explanation)):
             for part in itertools.combinations(explanation, size):
-                if _values([column], part).isdisjoint(_values(self.passing, part)):
+                if _differ([column], self.passing, part):
                     return part
         return explanation
 
-    def _differing_traits(self) -> list[Trait]:
+    def _differing_traits(self, up_to: Sort) -> list[Trait]:
         traits: dict[Trait, str] = {}
         for column in self._columns:
             traits.update(column.values)
-        return sorted(filter(self._can_tell_apart, traits), key=lambda trait: trait.sort)
+        differing = [trait for trait in traits if trait.sort <= up_to and self._can_tell_apart(trait)]
+        return sorted(differing, key=lambda trait: trait.sort)
 
     def _can_tell_apart(self, trait: Trait) -> bool:
         if trait.name != "torch" and self._is_unnamed(trait) and is_part_of_torch(trait.name):
@@ -68,7 +68,7 @@ class Comparison:
             return False
         if ARCHITECTURE in traits and not all(column.value(ARCHITECTURE) for column in passing):
             return False
-        return bool(passing) and _values(self.failing, traits).isdisjoint(_values(passing, traits))
+        return bool(passing) and _differ(self.failing, passing, traits)
 
     def _passing_on_failing_vendors(self) -> list[Traits]:
         """Vendors never share an architecture, so one counts only beside a passing column of the same vendor."""
@@ -106,6 +106,7 @@ class Comparison:
         return len(requests) == 1
 
 
-def _values(columns: Sequence[Traits], traits: Explanation) -> set[tuple[str, ...]]:
-    """Return each combination of values that the columns have for these traits."""
-    return {tuple(map(column.value, traits)) for column in columns}
+def _differ(failing: Sequence[Traits], passing: Sequence[Traits], traits: Explanation) -> bool:
+    """Tell whether no passing column has the same values of these traits as a failing one."""
+    failing_values = {tuple(map(column.value, traits)) for column in failing}
+    return not any(tuple(map(column.value, traits)) in failing_values for column in passing)
