@@ -18,6 +18,7 @@ class Comparison:
         self.failing = failing
         self.passing = passing
         self._columns = [*failing, *passing]
+        self._passing_by_value: dict[tuple[Trait, str], set[int]] = {}
 
     def explanations(self) -> list[Explanation]:
         """List the explanations that the columns cannot decide between. Stacks and axes go before what they hold."""
@@ -34,7 +35,7 @@ class Comparison:
         """Return as few of an explanation's traits as set this one failing column apart."""
         for size in range(1, len(explanation)):
             for part in itertools.combinations(explanation, size):
-                if _differ([column], self.passing, part):
+                if self._sets_apart(column, part):
                     return part
         return explanation
 
@@ -68,7 +69,19 @@ class Comparison:
             return False
         if ARCHITECTURE in traits and not all(column.value(ARCHITECTURE) for column in passing):
             return False
-        return bool(passing) and _differ(self.failing, passing, traits)
+        return bool(passing) and all(self._sets_apart(column, traits) for column in self.failing)
+
+    def _sets_apart(self, column: Traits, traits: Explanation) -> bool:
+        """Tell whether no passing column has the same values of these traits as this failing one."""
+        alike = [self._passing_with(trait, column.value(trait)) for trait in traits]
+        return not set.intersection(*alike)
+
+    def _passing_with(self, trait: Trait, value: str) -> set[int]:
+        """Return the numbers of the passing columns that have a value. The search asks for each many times."""
+        if (trait, value) not in self._passing_by_value:
+            numbers = {number for number, column in enumerate(self.passing) if column.value(trait) == value}
+            self._passing_by_value[trait, value] = numbers
+        return self._passing_by_value[trait, value]
 
     def _passing_on_failing_vendors(self) -> list[Traits]:
         """Vendors never share an architecture, so one counts only beside a passing column of the same vendor."""
@@ -104,9 +117,3 @@ class Comparison:
             return False
         requests = {column.column.invocation.get("requested", {}).get(trait.name) for column in self._columns}
         return len(requests) == 1
-
-
-def _differ(failing: Sequence[Traits], passing: Sequence[Traits], traits: Explanation) -> bool:
-    """Tell whether no passing column has the same values of these traits as a failing one."""
-    failing_values = {tuple(map(column.value, traits)) for column in failing}
-    return not any(tuple(map(column.value, traits)) in failing_values for column in passing)
