@@ -18,12 +18,15 @@ EXAMPLES = REPOSITORY / "docs/examples"
 def job(gpu_desk):
     gpu_desk.write("torchmatrix.toml", 'stacks = ["cuda", "rocm", "xpu"]\nenv.STAND_IN_GPUS = "1"')
     gpu_desk.write("test_it.py", "import torch\ndef test_a(device): torch.ones(1, device=device)")
-    env = {**gpu_desk.env, "CI": "true", "PATH": f"{Path(sys.executable).parent}:{gpu_desk.env['PATH']}"}
+    return shell_of(gpu_desk)
+
+
+def shell_of(desk, **workflow_variables):
+    path = f"{Path(sys.executable).parent}:{desk.env['PATH']}"
+    env = {**desk.env, **workflow_variables, "CI": "true", "PATH": path}
 
     def run(command, **variables):
-        return subprocess.run(
-            ["bash", "-ec", command], cwd=gpu_desk.folder, env=env | variables, check=False
-        ).returncode
+        return subprocess.run(["bash", "-ec", command], cwd=desk.folder, env=env | variables, check=False).returncode
 
     return run
 
@@ -34,12 +37,38 @@ def statuses(folder):
     }
 
 
+def commands_of(workflow):
+    """List the steps that run torchmatrix, of which each job has one."""
+    commands = []
+    for definition in workflow["jobs"].values():
+        commands += [step["run"] for step in definition["steps"] if "torchmatrix " in step.get("run", "")]
+    return commands
+
+
+def test_the_workflow_that_init_writes(venv_desk, index, tmp_path):
+    for release in ("2.11.0", "2.15.0"):
+        index.torch("whl/cpu", f"{release}+cpu")
+    venv_desk.write("mylib.py", "")
+    venv_desk.write("tests/conftest.py", "def pytest_addoption(parser): parser.addoption('--device')")
+    venv_desk.write("tests/api_tests.py", "import mylib\ndef test_a(request): assert request.config.option.device")
+    venv_desk.write("examples/test_demo.py", "import absent")
+    assert venv_desk("init", "--workflow").status == 0
+    workflow = yaml.safe_load((venv_desk.folder / ".github/workflows/torchmatrix.yml").read_text())
+    plan, test, report = commands_of(workflow)
+    job = shell_of(venv_desk, **workflow["env"], RUNNER_TEMP=str(tmp_path), GITHUB_OUTPUT=str(tmp_path / "output"))
+
+    assert job(plan) == 0
+    ids = [column["id"] for column in json.loads((tmp_path / "output").read_text().removeprefix("columns="))]
+    assert job(test, COLUMN=ids[0]) == 0  # the other job never uploads
+    shutil.copytree(tmp_path / "results/columns", tmp_path / f"jobs/column-{ids[0]}")
+    assert job(report, EXPECTED=",".join(ids)) == 3
+    assert statuses(tmp_path) == {"cpu@2.11.0": "passed", "cpu@2.15.0": "incomplete"}
+
+
 def test_github_actions(job, gpu_desk, tmp_path):
-    jobs = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())["jobs"]
-    plan, test, report = (
-        next(s["run"] for s in jobs[name]["steps"] if "torchmatrix " in s.get("run", "")) for name in jobs
-    )
-    assert job(plan, GITHUB_OUTPUT=str(tmp_path / "output")) == 0
+    workflow = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())
+    plan, test, report = commands_of(workflow)
+    assert job(plan, STACKS=workflow["env"]["STACKS"], GITHUB_OUTPUT=str(tmp_path / "output")) == 0
     stacks = [stack["id"] for stack in json.loads((tmp_path / "output").read_text().removeprefix("stacks="))]
     assert [job(test, STACK=stack) for stack in stacks[:2]] == [0, 3]
     for stack in stacks[:2]:  # xpu's runner never answers
@@ -57,6 +86,6 @@ def test_gitlab(job, gpu_desk):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_the_workflows_pass_actionlint():
-    files = [EXAMPLES / "github-actions.yml", *REPOSITORY.glob(".github/workflows/*.yml")]
+    files = [*EXAMPLES.glob("github-*.yml"), *REPOSITORY.glob(".github/workflows/*.yml")]
     done = subprocess.run(["actionlint", *files], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "")

@@ -1,7 +1,9 @@
 """The two fronts: the command and nox."""
 
 import json
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -80,6 +82,50 @@ def test_a_bare_nox_runs_only_what_this_machine_can(desk):
     desk.write("test_it.py", PASSING)
     finished = desk.nox()
     assert (finished.status, list(finished.columns)) == (0, ["cpu"])
+
+
+def test_a_users_session_with_a_stacks_name_is_not_run_as_a_stack(desk):
+    desk.write(
+        "noxfile.py",
+        """
+        import nox
+        from torchmatrix.nox import add_sessions
+
+        add_sessions(stacks=["cpu", "cuda"], default="cpu")
+
+        @nox.session(python=False)
+        def cuda(session):
+            print("my own")
+        """,
+    )
+    desk.write("test_it.py", PASSING)
+    finished = desk.nox()
+    assert (finished.status, list(finished.columns), "my own" in finished.stdout) == (0, ["cpu"], True), finished
+    assert "Warning" not in finished.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.network
+@pytest.mark.parametrize("noxfile", ["ours", "documented"])
+def test_nox_alone_is_enough(desk, tmp_path, noxfile):
+    subprocess.run([sys.executable, "-m", "uv", "venv", "-q", tmp_path / "venv"], check=True)
+    python = tmp_path / "venv/bin/python"
+    subprocess.run([sys.executable, "-m", "uv", "pip", "install", "-q", "--python", python, "nox"], check=True)
+    path = REPOSITORY / "noxfile.py"
+    if noxfile == "documented":
+        text = (REPOSITORY / "docs/examples/noxfile.py").read_text()
+        path = desk.write("noxfile.py", re.sub(r'git\+[^"]+', REPOSITORY.as_uri(), text))
+
+    def nox(*arguments):
+        command = [python, "-m", "nox", "-f", path, "--envdir", tmp_path / "envs", *arguments]
+        return subprocess.run(command, cwd=desk.folder, env=desk.env, capture_output=True, text=True, check=False)
+
+    finished = nox("-s", "cuda", "rocm", "xpu", "--", "--out", desk.folder / "results")
+    assert "No column ran" in finished.stdout, finished.stderr
+    columns = json.loads((desk.folder / "results/report.json").read_text())["columns"]
+    assert [column["status"] for column in columns] == ["not-run"] * 3
+    if noxfile == "documented":
+        assert "Session docs was successful" in nox().stderr
 
 
 @pytest.mark.parametrize(
