@@ -3,7 +3,7 @@
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -13,6 +13,7 @@ from torchmatrix._commands.init.suite import Suite
 
 _ROOT = PurePosixPath()
 _SOURCE_SUFFIXES = (".py", ".pyx", ".pyi")
+_BUILT_IN_PLUGINS = ("pytester", "doctest", "subtests")
 
 
 @dataclass
@@ -27,20 +28,33 @@ def follow_imports(source: Source, start: Sequence[str]) -> Imports:
     imports = Imports(own_files=list(start))
     seen = set(start)
     for name in imports.own_files:  # it grows
-        for module in _imported_by(source.module(name).tree.body, name):
-            top = module.partition(".")[0]
-            if top in sys.stdlib_module_names:
-                continue
-            folder = _own_folder(top, name, folders_of[top], source)
+        for module in _imported_by(source.module(name).tree.body):
+            folder = _locate(module, name, folders_of, source, imports)
             if folder is None:
-                imports.third_party.setdefault(top, name)
                 continue
-            imports.own_packages.setdefault(top, folder)
-            for reached in _files_of(module, folder, source):
+            for reached in _files_of(module.lstrip("."), folder, source):
                 if reached not in seen:
                     seen.add(reached)
                     imports.own_files.append(reached)
     return imports
+
+
+def _locate(
+    module: str, importer: str, folders_of: Mapping[str, set[PurePosixPath]], source: Source, imports: Imports
+) -> PurePosixPath | None:
+    """Note whose a module is. Return the folder at which its name starts, if it is the project's own."""
+    level = len(module) - len(module.lstrip("."))
+    if level:
+        return PurePosixPath(*PurePosixPath(importer).parts[:-level])
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return None
+    folder = _own_folder(top, importer, folders_of.get(top, set()), source)
+    if folder is None:
+        imports.third_party.setdefault(top, importer)
+    else:
+        imports.own_packages.setdefault(top, folder)
+    return folder
 
 
 def _folders_by_module(source: Source) -> dict[str, set[PurePosixPath]]:
@@ -80,35 +94,35 @@ def _files_of(module: str, folder: PurePosixPath, source: Source) -> Iterator[st
                 yield name
 
 
-def _imported_by(statements: Sequence[ast.stmt], file_name: str) -> Iterator[str]:
+def _imported_by(statements: Sequence[ast.stmt]) -> Iterator[str]:
     """Yield the dotted names that are imported under no `if`, no `try` and no chance of a skip."""
-    if not any(isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef) for node in statements):
-        return  # as in most tests, whose search for a skip would take long
     for statement in statements:
         match statement:
             case ast.Import(aliases):
                 yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(None, aliases, level):
+                yield from ("." * level + alias.name for alias in aliases)
             case ast.ImportFrom(module, aliases, level):
-                package = _absolute_name(module, level, file_name)
-                yield from (f"{package}.{alias.name}".lstrip(".") for alias in aliases)
+                yield from ("." * level + f"{module}.{alias.name}" for alias in aliases)
+            case ast.Assign([ast.Name("pytest_plugins")], value):
+                yield from _plugin_modules(value)
             case ast.ClassDef() | ast.FunctionDef():
-                if _is_unconditional_test(statement):
-                    yield from _imported_by(statement.body, file_name)
+                if _is_unconditional_test_with_imports(statement):
+                    yield from _imported_by(statement.body)
             case _ if _may_skip(statement):
                 return
 
 
-def _absolute_name(module: str | None, level: int, file_name: str) -> str:
-    """Spell a relative import as the dotted path from the project's folder."""
-    parts: list[str] = []
-    if level:
-        parts += PurePosixPath(file_name).parts[:-level]
-    if module:
-        parts.append(module)
-    return ".".join(parts)
+def _plugin_modules(value: ast.expr) -> Iterator[str]:
+    for node in ast.walk(value):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value not in _BUILT_IN_PLUGINS:
+            yield node.value
 
 
-def _is_unconditional_test(definition: ast.ClassDef | ast.FunctionDef) -> bool:
+def _is_unconditional_test_with_imports(definition: ast.ClassDef | ast.FunctionDef) -> bool:
+    # Most tests import nothing, and searching them all for a skip would take long.
+    if not any(isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef) for node in definition.body):
+        return False
     decorators = {last_name(decorator) for decorator in definition.decorator_list}
     return definition.name.lower().startswith("test") and decorators <= {"parametrize"}
 
@@ -125,7 +139,7 @@ def propose_python_path(source: Source, suite: Suite, imports: Imports, is_insta
     test_tops = {PurePosixPath(name).parts[0] for name in suite.tests}
     missing: dict[str, str] = {}
     for package, folder in imports.own_packages.items():
-        if folder in on_path or str(folder) not in (".", "src") or package == "src":
+        if folder in on_path or str(folder) not in (".", "src"):
             continue
         if not is_installed or (package in test_tops and "test" in package):
             missing.setdefault(str(folder), package)

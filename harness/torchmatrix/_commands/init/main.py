@@ -102,12 +102,15 @@ def _say_next_steps(workspace: Workspace) -> None:
     if workspace.typed.config:
         words += ["--config", _shown(workspace.typed.config)]
 
+    init_command = shlex.join(["torchmatrix", "init", *words])
     steps = {}
-    if workspace.typed.dry_run:
-        steps[shlex.join(["torchmatrix", "init", *words])] = "write what is shown here"
+    if workspace.typed.dry_run and workspace.typed.workflow:
+        steps[f"{init_command} --workflow"] = "write these files"
+    elif workspace.typed.dry_run:
+        steps[init_command] = "write the config"
     steps[shlex.join(["torchmatrix", "run", *words])] = "build the stacks, run the tests in each, and report"
     if not workspace.typed.workflow:
-        steps[shlex.join(["torchmatrix", "init", *words, "--workflow"])] = "add a workflow for GitHub Actions"
+        steps[f"{init_command} --workflow"] = "add a workflow for GitHub Actions"
     width = max(map(len, steps))
     _say("Next:")
     for command, purpose in steps.items():

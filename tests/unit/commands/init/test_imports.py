@@ -19,6 +19,7 @@ SETUP = "from setuptools import setup\nsetup(name='mylib')"
         ("import helpers", ["pyyaml"]),
         ("import transformers", ["transformers"]),
         ("import demo", []),
+        ("pytest_plugins = ['pytester', 'helpers', 'pytest_asyncio.plugin']", ["pytest-asyncio", "pyyaml"]),
     ],
 )
 def test_only_imports_that_are_sure_to_run_are_installed(keys_for, text, deps):
@@ -51,6 +52,8 @@ def test_the_librarys_own_imports_are_followed(proposal_for):
     [
         ("mylib", {"mylib.py": ""}, ["-o", "pythonpath=."]),
         ("mylib", {"src/mylib/__init__.py": ""}, ["-o", "pythonpath=src"]),
+        ("src.model", {"src/model.py": ""}, ["-o", "pythonpath=."]),
+        ("os", {"tests/unit/__init__.py": "", "tests/unit/test_b.py": "from . import helpers"}, []),
         ("mylib", {"mylib.py": "", "conftest.py": ""}, []),
         ("mylib", {"mylib.py": "", "setup.py": SETUP}, []),
         ("tests.helpers", {"setup.py": SETUP}, ["-o", "pythonpath=."]),
