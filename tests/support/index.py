@@ -67,12 +67,12 @@ class Index:
         source = (STAND_IN_TORCH / "__init__.py").read_text() + extra
         return self.wheel(folder, "torch", version, requires, {"torch/__init__.py": source})
 
-    def sdist(self, folder, name, version, setup):
+    def sdist(self, folder, name, version, setup, metadata_version="2.2"):
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
             for file, text in {
                 "setup.py": setup,
-                "PKG-INFO": f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n",
+                "PKG-INFO": f"Metadata-Version: {metadata_version}\nName: {name}\nVersion: {version}\n",
             }.items():
                 entry = tarfile.TarInfo(f"{name}-{version}/{file}")
                 entry.size = len(text)
@@ -83,7 +83,7 @@ class Index:
         """Add pytest and what it needs, repacked from this environment, so that no network is needed."""
         for name in ("pytest", "pytest-xdist", "execnet", "pluggy", "iniconfig", "packaging", "pygments"):
             distribution = metadata.distribution(name)
-            self.wheel("simple", name, distribution.version, distribution.requires or (), _files_of(distribution))
+            self.wheel("simple", name, distribution.version, distribution.requires or (), files_of(distribution))
         for name, version in (("numpy", "1.26.4"), ("numpy", "2.4.6"), ("setuptools", "80.0.0")):
             self.wheel("simple", name, version)
         return self
@@ -93,11 +93,11 @@ class Index:
         return {"TORCHMATRIX_INDEX_URL": f"{self.url}/simple", "TORCHMATRIX_TORCH_INDEX_URL": f"{self.url}/whl"}
 
 
-def _files_of(distribution):
+def files_of(distribution):
     """Read an installed package's files, less its scripts, its bytecode and most of its metadata."""
     files = {}
     for file in distribution.files:
-        is_metadata = "dist-info" in str(file) and file.name != "entry_points.txt"
+        is_metadata = "dist-info" in file.parts[0] and file.name != "entry_points.txt"
         if file.parts[0] != ".." and file.suffix != ".pyc" and not is_metadata:
             files[str(file)] = file.read_binary()
     return files

@@ -119,6 +119,14 @@ def from_folder(root: Path, config: LoadedConfig) -> Project:
     return replace(_as_project(listing, top), notes=notes_on_ignored_tests(listing, pytest_config))
 
 
+def of_package(folder: Path) -> Project:
+    """Return the files of a local requirement, less what it ignores."""
+    listing = Listing(folder)
+    listing.add_project()
+    listing.settle_links(folder)
+    return _as_project(listing, folder)
+
+
 def _included_paths(root: Path, patterns: Sequence[str]) -> list[Path]:
     paths = []
     for pattern in patterns:

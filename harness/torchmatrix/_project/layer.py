@@ -1,9 +1,8 @@
 """Resolves a project's requirements around a stack, which they can never change."""
 
 import shlex
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -12,16 +11,18 @@ from packaging.utils import canonicalize_name
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.files import digest
 from torchmatrix._base.processes import Log
-from torchmatrix._base.text import without_credentials
-from torchmatrix._project import kept, stand_ins
+from torchmatrix._base.text import plural, without_credentials
+from torchmatrix._project import kept
 from torchmatrix._project.kept import forget_resolved as forget_resolved
 from torchmatrix._project.markers import applicable
 from torchmatrix._project.requirement_lines import Line, RequirementLines, gather
+from torchmatrix._project.source_builds import SOURCE_SECTION, Compiler, DescribeInStack, Question
+from torchmatrix._protocol import stack_builds
 from torchmatrix._stacks.lockfile import Pin
 from torchmatrix._stacks.model import Stack
-from torchmatrix._stacks.resolve import Target, compile_pins
+from torchmatrix._stacks.resolve import Target
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._vendors import is_part_of_torch, is_triton
+from torchmatrix._vendors import _COMMON_PARTS_OF_TORCH, VENDORS, triton_pattern
 
 # The agent uses internals of both, so a new major release must be tried first.
 AGENT_REQUIREMENTS = ("pytest>=8,<10", "pytest-xdist>=3.6,<4")
@@ -38,13 +39,62 @@ class Layer:
     pins: Sequence[Pin] = ()
     apt: Sequence[str] = ()
     source_script: str = ""
+    fixed_versions: Mapping[str, str] = field(default_factory=dict)  # of the stack, for a build that declares them
+    arch_variables: Mapping[str, str] = field(default_factory=dict)  # for a build that sees no GPU
+    wheels_only: Sequence[str] = ()  # the packages whose build code must not run
 
     def __bool__(self) -> bool:
         return bool(self.pins or self.apt or self.source_script)
 
     @property
     def digest(self) -> str:
-        return digest(sorted(map(str, self.pins)), sorted(self.apt), self.source_script)
+        return digest(sorted(map(_line_of, self.pins)), sorted(self.apt), self.source_script)
+
+    @property
+    def source_pins(self) -> list[Pin]:
+        return [pin for pin in self.pins if pin.section == SOURCE_SECTION]
+
+    def steps(self) -> list["Layer"]:
+        """Split the layer into those that are built one on top of the other, and cached apart.
+
+        Each source pin comes first and alone, since it may compile for an hour.
+        """
+        groups = [[pin] for pin in self.source_pins]
+        other_pins = [pin for pin in self.pins if pin.section != SOURCE_SECTION]
+        if other_pins or not groups:
+            groups.append(other_pins)
+        steps = [replace(self, pins=groups[0])]
+        for pins in groups[1:]:
+            steps.append(replace(self, pins=pins, apt=(), source_script=""))
+        return steps
+
+    def requirements_file(self, *sections: str) -> str:
+        """Return the pins of some sections as a requirements file."""
+        lines = []
+        for pin in self.pins:
+            if pin.section in sections:
+                lines.append(_line_of(pin))
+                if pin.name in self.wheels_only:
+                    lines.append(f"--only-binary {pin.name}")
+        return "".join(f"{line}\n" for line in lines)
+
+    def describe(self) -> str:
+        """Say what building this step does."""
+        if not self.source_pins:
+            return f"installing {plural(len(self.pins), 'package')} for the project"
+        return f"building {label_of(self.source_pins[0])} against the stack's torch"
+
+
+def label_of(pin: Pin) -> str:
+    """Name a pin for the user."""
+    return without_credentials(pin.url) or f"{pin.name} {pin.version}"
+
+
+def _line_of(pin: Pin) -> str:
+    """Write a pin as a requirement. A bare URL is built before its name is known, so the name is left out."""
+    if pin.section == SOURCE_SECTION:
+        return str(pin).removeprefix(f"{pin.name} @ ")
+    return str(pin)
 
 
 def source_script(stack: Stack) -> str:
@@ -72,23 +122,28 @@ def resolve_pins(
     log: Log,
     *,
     project_root: Path | None = None,
+    own_name: str = "",
+    local_names: Sequence[str] = (),
+    describe: DescribeInStack | None = None,
 ) -> list[Pin]:
     """Return what must be installed on top of `installed` to meet these lines of a requirements file.
 
-    The answer is kept, so that the next run needs no network.
+    A job installs the project and its local packages, so those names are left out. The answer is kept, so that the
+    next run needs no network.
     """
     lines = gather(requirements, project_root or Path.cwd())
     for url in lines.replaced_indexes:
         log(f"The project names the index {url}. The stack's own index and `index-url` take its place.")
 
-    resolver = _Resolver(lines, installed, stack, target, vendor_index, sources)
+    resolver = _Resolver(lines, installed, stack, target, vendor_index, sources, local_names)
+    resolver.check_against_stack()
     if resolver.is_satisfied_by_stack():
         return []
-    resolver.check_against_stack()
     pins = kept.load(project_root, resolver.key())
     if pins is None or not resolver.suits_agent(pins):
-        pins = resolver.resolve(log)
+        pins = resolver.resolve(Compiler(target, sources, log, describe), own_name)
         kept.save(project_root, resolver.key(), pins)
+    pins = [pin for pin in pins if pin.name != canonicalize_name(own_name)]
     return _with_given_hashes(pins, [*lines.constraints, *lines.requirements], target)
 
 
@@ -101,6 +156,7 @@ class _Resolver:
         target: Target,
         vendor_index: str,
         sources: Sources,
+        local_names: Sequence[str],
     ) -> None:
         self._lines = lines
         self._installed = installed
@@ -108,16 +164,17 @@ class _Resolver:
         self._target = target
         self._vendor_index = vendor_index
         self._sources = sources
-        self._fixed = _fixed_versions(installed)
+        self._local_names = local_names
+        self._fixed = fixed_versions(installed)
         self._built_from_git = {canonicalize_name(source.name) for source in stack.sources}
         self._requirements = self._settled(lines.requirements)
         self._constraints = self._settled(lines.constraints)
 
     def _settled(self, lines: Iterable[Line]) -> list[str]:
-        """Settle the markers, and leave out what the stack builds from git."""
+        """Settle the markers, and leave out what the stack builds from git, and what a job installs."""
         texts = set()
         for requirement in applicable([line.text for line in lines], self._target):
-            if canonicalize_name(requirement.name) not in self._built_from_git:
+            if canonicalize_name(requirement.name) not in {*self._built_from_git, *self._local_names}:
                 texts.add(str(requirement))
         return sorted(texts)
 
@@ -126,6 +183,8 @@ class _Resolver:
         wanted = [*self._requirements, *_AGENT_REQUIREMENTS_IN_KEY, *self._lines.for_uv]
         for constraint in self._constraints:
             wanted.append(f"-c {constraint}")
+        for name in sorted(self._local_names):
+            wanted.append(f"local {name}")
         if self._lines.allows_prereleases:
             wanted.append("--pre")
         return digest(wanted, self._installed, self._target, self._vendor_index, self._sources.index_url)
@@ -147,6 +206,9 @@ class _Resolver:
 
     def check_against_stack(self) -> None:
         """Refuse a requirement that only another torch, or another of its libraries, would meet."""
+        for local_name in self._local_names:
+            if local_name in self._fixed:
+                raise self._conflict(f"{local_name} @ a local path", local_name)
         for requirement in map(Requirement, self._requirements):
             name = canonicalize_name(requirement.name)
             if name not in self._fixed:
@@ -161,10 +223,10 @@ class _Resolver:
             "A project never changes a stack: loosen the requirement, or pick another release with --torch."
         )
 
-    def resolve(self, log: Log) -> list[Pin]:
+    def resolve(self, compiler: Compiler, own_name: str) -> list[Pin]:
         """Ask uv, and return the pins that the stack lacks."""
         missing_pins = []
-        for pin in self._compile_with_right_index(log):
+        for pin in self._compile_with_right_index(compiler, self._question(own_name)):
             if pin.name in self._fixed and pin.url:
                 raise self._conflict(f"{pin.name} @ {pin.url}", pin.name)
             if pin.name in self._fixed or pin.name in self._built_from_git:
@@ -178,52 +240,49 @@ class _Resolver:
             missing_pins.append(pin)
         return missing_pins
 
-    def _compile_with_right_index(self, log: Log) -> list[Pin]:
+    def _compile_with_right_index(self, compiler: Compiler, question: Question) -> list[Pin]:
         """Ask the vendor's index only when a companion of torch is needed, which may show only in the answer."""
+        if not self._vendor_index:
+            return compiler.compile(question)
         missing_companions = _COMPANIONS - set(self._fixed)
         required_names = {canonicalize_name(Requirement(text).name) for text in self._requirements}
-        if missing_companions & required_names:
-            return self._compile(self._vendor_index, log)
-        pins = self._compile("", log)
-        if self._vendor_index and missing_companions & {pin.name for pin in pins}:
-            return self._compile(self._vendor_index, log)
-        return pins
+        if not missing_companions & required_names:
+            pins = compiler.compile(question)
+            if not missing_companions & {pin.name for pin in pins}:
+                return pins
+        options = [*question.options, "--index-strategy", "unsafe-first-match"]
+        return compiler.compile(replace(question, vendor_index=self._vendor_index, options=options))
 
-    def _compile(self, vendor_index: str, log: Log) -> list[Pin]:
+    def _question(self, own_name: str) -> Question:
         options = []
-        if vendor_index:
-            options += ["--index-strategy", "unsafe-first-match"]
         if self._lines.allows_prereleases:
             options += ["--prerelease", "allow"]
-        fixed_pins = [f"{name}=={version}" for name, version in self._fixed.items()]
-        preferred = {name: version for name, version in self._installed.items() if name not in self._fixed}
-        what = f"fitting the project's requirements to stack {self._stack.name} (torch {self._fixed.get('torch')})"
-
-        with tempfile.TemporaryDirectory(prefix="torchmatrix-") as folder:
-            stand_ins.write_index(Path(folder), self._fixed)
-            return compile_pins(
-                [*self._requirements, *self._lines.for_uv, *AGENT_REQUIREMENTS],
-                self._target,
-                self._sources,
-                log,
-                what=what,
-                first_index=Path(folder).as_uri(),
-                vendor_index=vendor_index,
-                constraints=[*fixed_pins, *self._constraints],
-                preferred=preferred,
-                options=options,
-            )
+        excluded = list(self._local_names)
+        if own_name:
+            excluded.append(own_name)
+        return Question(
+            f"fitting the project's requirements to stack {self._stack.name} (torch {self._fixed.get('torch')})",
+            [*self._requirements, *AGENT_REQUIREMENTS],
+            other_lines=self._lines.for_uv,
+            constraints=self._constraints,
+            fixed=self._fixed,
+            preferred={name: version for name, version in self._installed.items() if name not in self._fixed},
+            excluded=excluded,
+            options=options,
+        )
 
 
-def _fixed_versions(installed: Mapping[str, str]) -> dict[str, str]:
+def fixed_pattern() -> str:
+    """Return a regular expression that fully matches each package that a project must take as the stack has it."""
+    patterns = [triton_pattern(), *_COMMON_PARTS_OF_TORCH, *sorted(_COMPANIONS)]
+    for vendor in VENDORS.values():
+        patterns.extend(vendor.names.torch_libraries)
+    return "|".join(patterns)
+
+
+def fixed_versions(installed: Mapping[str, str]) -> dict[str, str]:
     """Return the versions of the packages that a project must take as the stack has them."""
-    fixed = {}
-    for name, version in installed.items():
-        if is_part_of_torch(name) or name in _COMPANIONS:
-            fixed[name] = version
-        if is_triton(name):
-            fixed.setdefault("triton", version)  # a vendor's triton meets a requirement on triton
-    return fixed
+    return stack_builds.fixed_versions(installed, fixed_pattern(), triton_pattern())
 
 
 def _are_satisfied(texts: Iterable[str], versions: Mapping[str, str]) -> bool:

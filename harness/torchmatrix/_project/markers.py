@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 
 from torchmatrix._base.errors import UsageError
@@ -17,10 +18,9 @@ def parse_requirement(text: str) -> Requirement:
         raise UsageError(f"the project requires `{shown}`, which is not a valid requirement. Mend it.") from None
 
 
-def applicable(texts: Iterable[str], target: Target, extra: str = "") -> list[Requirement]:
-    """Return the requirements whose markers hold for the target and the extra, without those markers."""
+def _environment(target: Target, extra: str) -> dict[str, str]:
     system, _, processor = target.platform.partition("-")
-    environment = {
+    return {
         "extra": extra,
         "python_version": target.python,
         "python_full_version": f"{target.python}.99",
@@ -29,10 +29,19 @@ def applicable(texts: Iterable[str], target: Target, extra: str = "") -> list[Re
         "platform_machine": processor,
         "os_name": "posix",
     }
+
+
+def holds(marker: Marker | None, target: Target, extra: str = "") -> bool:
+    """Tell whether a requirement with this marker is needed on the target."""
+    return marker is None or marker.evaluate(_environment(target, extra))
+
+
+def applicable(texts: Iterable[str], target: Target, extra: str = "") -> list[Requirement]:
+    """Return the requirements whose markers hold for the target and the extra, without those markers."""
     requirements = []
     for text in texts:
         requirement = parse_requirement(text)
-        if requirement.marker is None or requirement.marker.evaluate(environment):
+        if holds(requirement.marker, target, extra):
             requirement.marker = None
             requirements.append(requirement)
     return requirements

@@ -6,24 +6,31 @@ resolves, although the packages are later installed from the configured index.
 """
 
 import argparse
+import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from packaging.markers import InvalidMarker, Marker
+from packaging.requirements import InvalidRequirement, Requirement
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._base.text import read_text, without_credentials
+from torchmatrix._base.text import first_line, read_text, without_credentials
 
 # The stack and `index-url` say where these two are.
 _USUAL_INDEX_HOSTS = ("pypi.org", "pypi.python.org", "download.pytorch.org")
 _COMMENT = re.compile(r"(^|[ \t])#.*", re.MULTILINE)
 _FIRST_OPTION = re.compile(r"(^|\s)--?[a-z]")
 _REMOTE_URL = re.compile(r"(git\+\w+|https?)://")
-_LOCAL_PATH = re.compile(r"[./~]|file:|[\w.-]+/|[^@\s]+\.(whl|zip|tar\.gz)(\[|;|\s|$)")
-_WITH_EXTRAS = re.compile(r"(?P<path>.*?)(\[(?P<extras>.*)\])?")
+_LOCAL_PATH = re.compile(r"[./~]|file:|\{root:uri\}|[\w.-]+/|[^@\s]+\.(whl|zip|tar\.gz|tgz)(\[|;|\s|$)")
+_NAME_BEFORE_URL = re.compile(r"[\w.-]+\s*(\[(?P<extras>[^\]]*)\])?\s*@\s*")
+_PATH_PARTS = re.compile(r"(?P<path>[^;]*?)(\[(?P<extras>[^\]]*)\])?\s*(;(?P<marker>.*))?")
+# How Hatch and PDM write the project's folder.
+_ROOT_PLACEHOLDER = re.compile(r"^(\{root:uri\}|file:/*\$\{PROJECT_ROOT\})")
 
 
 @dataclass(frozen=True)
@@ -34,21 +41,33 @@ class Line:
     hashes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class LocalLine:
+    """A requirement that is a folder, a wheel or a source archive on this machine."""
+
+    path: Path
+    extras: Sequence[str] = ()
+    is_editable: bool = False
+    marker: Marker | None = None
+
+
 @dataclass
 class RequirementLines:
     requirements: list[Line] = field(default_factory=list)
     constraints: list[Line] = field(default_factory=list)
     for_uv: list[str] = field(default_factory=list)  # URLs without a name, and options, which uv gets as they are
+    local: list[LocalLine] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)  # those that `-r` and `-c` name
     own_extras: list[str] = field(default_factory=list)  # from `.[test]`, which is the project itself
     allows_prereleases: bool = False
     replaced_indexes: list[str] = field(default_factory=list)  # PyPI and PyTorch's index
 
 
-def gather(lines: Iterable[str], project_root: Path) -> RequirementLines:
+def gather(lines: Iterable[str], project_root: Path, origin_name: str = "the project") -> RequirementLines:
     """Sort lines in pip's syntax by their kind, together with those of the files that they name."""
     gatherer = _Gatherer(project_root)
     for line in lines:
-        gatherer.add_line(line, _Origin("`deps`", project_root))
+        gatherer.add_text(line, _Origin(origin_name, project_root))
     return gatherer.lines
 
 
@@ -88,7 +107,13 @@ class _Gatherer:
         self._files_read: set[tuple[Path, bool]] = set()
         self.lines = RequirementLines()
 
-    def add_line(self, line: str, origin: _Origin) -> None:
+    def add_text(self, text: str, origin: _Origin) -> None:
+        without_comments = _COMMENT.sub("", text) + "\n"
+        for line in without_comments.replace("\\\n", "").split("\n"):
+            if line.strip():
+                self._add_line(line.strip(), origin)
+
+    def _add_line(self, line: str, origin: _Origin) -> None:
         try:
             self._sort(line, origin)
         except _RefusedError as reason:
@@ -121,12 +146,8 @@ class _Gatherer:
         if (path, is_constraint) in self._files_read:
             return
         self._files_read.add((path, is_constraint))
-
-        origin = _Origin(str(path), path.parent, is_constraint)
-        text = _COMMENT.sub("", read_text(path)) + "\n"
-        for line in text.replace("\\\n", "").split("\n"):
-            if line.strip():
-                self.add_line(line.strip(), origin)
+        self.lines.files.append(path)
+        self.add_text(read_text(path), _Origin(str(path), path.parent, is_constraint))
 
     def _add_index(self, url: str) -> None:
         if urlsplit(url).hostname not in _USUAL_INDEX_HOSTS:
@@ -137,35 +158,82 @@ class _Gatherer:
         self.lines.replaced_indexes.append(without_credentials(url))
 
     def _add_editable(self, text: str, origin: _Origin) -> None:
-        if "://" in text:  # nobody edits it in a job, so it is installed like any other
+        location = _without_name(text)
+        if _REMOTE_URL.match(location):  # nobody edits it in a job, so it is installed like any other
             self._add_requirement(text, [], origin)
         else:
-            self._add_local_path(text)
+            self._add_local_path(text, is_editable=True)
 
     def _add_requirement(self, text: str, hashes: Sequence[str], origin: _Origin) -> None:
-        is_url = _REMOTE_URL.match(text)
-        if not is_url and not _LOCAL_PATH.match(text):
-            line = Line(text, [_sha256_of(option) for option in hashes])
-            if origin.is_constraint:
-                self.lines.constraints.append(line)
-            else:
-                self.lines.requirements.append(line)
-        elif origin.is_constraint or hashes:
-            raise _RefusedError("a constraint or a hash needs the package's name. Write `name @ URL`.")
-        elif is_url:
+        if _REMOTE_URL.match(text):
+            if origin.is_constraint or hashes:
+                raise _RefusedError("a constraint or a hash needs the package's name. Write `name @ URL`.")
             self.lines.for_uv.append(text)
+        elif _LOCAL_PATH.match(_without_name(text)):
+            if origin.is_constraint or hashes:
+                raise _RefusedError(
+                    "a local path can be neither a constraint nor checked by a hash. Require it plainly."
+                )
+            self._add_local_path(text, is_editable=False)
+        elif origin.is_constraint:
+            self.lines.constraints.append(_named_line(text, hashes))
         else:
-            self._add_local_path(text)
+            self.lines.requirements.append(_named_line(text, hashes))
 
-    def _add_local_path(self, text: str) -> None:
-        match = _WITH_EXTRAS.fullmatch(text)
-        assert match is not None
-        if (self._project_root / match["path"]).resolve() != self._project_root.resolve():
-            raise _RefusedError(
-                "an environment is built without the project's files, so it cannot install a local path. "
-                "Name the package by a URL, or remove the line and add its folder to pytest's `pythonpath`."
-            )
-        self.lines.own_extras += (match["extras"] or "").replace(",", " ").split()
+    def _add_local_path(self, text: str, *, is_editable: bool) -> None:
+        parts = _PATH_PARTS.fullmatch(_without_name(text))
+        assert parts is not None
+        extras = parts["extras"] or ""
+        if name := _NAME_BEFORE_URL.match(text):
+            extras = name["extras"] or extras
+        extra_names = extras.replace(",", " ").split()
+        # As under pip, a relative path starts where the command runs, and not at the file that names it.
+        path = (self._project_root / _as_path(parts["path"])).resolve()
+        if path == self._project_root.resolve():
+            self.lines.own_extras += extra_names
+            return
+        if not path.exists():
+            raise _RefusedError(f"there is nothing at {path}. Such a path starts at the project's folder.")
+        if path.is_dir() and not (path / "pyproject.toml").is_file() and not (path / "setup.py").is_file():
+            raise _RefusedError(f"{path} has no pyproject.toml or setup.py. Add it to pytest's `pythonpath` instead.")
+        if path.suffix in (".txt", ".in"):
+            raise _RefusedError("that is a requirements file. Write `-r` before it.")
+        self.lines.local.append(LocalLine(path, extra_names, is_editable and path.is_dir(), _marker(parts["marker"])))
+
+
+def _without_name(text: str) -> str:
+    if name := _NAME_BEFORE_URL.match(text):
+        return text[name.end() :]
+    return text
+
+
+def _as_path(location: str) -> Path:
+    """Return the path in a `file:` URL, or the path that was written."""
+    location = _ROOT_PLACEHOLDER.sub("file:.", location)
+    if not location.startswith("file:"):
+        return Path(os.path.expanduser(location))
+    url = urlsplit(location)
+    path = unquote(url.path)
+    if url.netloc not in ("", "localhost"):  # as in file://./sub
+        path = url.netloc + path
+    return Path(path, *parse_qs(url.fragment).get("subdirectory", []))
+
+
+def _marker(text: str | None) -> Marker | None:
+    if not text:
+        return None
+    try:
+        return Marker(text)
+    except InvalidMarker:
+        raise _RefusedError("what follows the semicolon is not a valid marker. Mend it.") from None
+
+
+def _named_line(text: str, hashes: Sequence[str]) -> Line:
+    try:
+        Requirement(text)
+    except InvalidRequirement as error:
+        raise _RefusedError(f"that is not a valid requirement ({first_line(str(error))}). Mend it.") from None
+    return Line(text, [_sha256_of(option) for option in hashes])
 
 
 def _split_off_options(line: str) -> tuple[str, list[str]]:

@@ -100,7 +100,7 @@ class ProjectRequirements:
     def _is_own_name(self, text: str) -> bool:
         try:
             return canonicalize_name(Requirement(text).name) == canonicalize_name(self.name)
-        except InvalidRequirement:  # a URL or an option
+        except InvalidRequirement:  # a URL, a path or an option
             return False
 
     def _without_own_name(self, requirements: list[Requirement], seen_extras: set[str], target: Target) -> list[str]:
@@ -128,8 +128,8 @@ def _chosen(named: Sequence[str] | None, available: Iterable[str], kind: str) ->
     return list(named)
 
 
-def read(root: Path) -> ProjectRequirements:
-    """Read what the project declares, without running any of its code."""
+def read(root: Path, *, is_package: bool = False) -> ProjectRequirements:
+    """Read what a project declares, without running any of its code. `is_package` says that it must be installed."""
     pyproject = {}
     if (root / "pyproject.toml").is_file():
         pyproject = read_toml(root / "pyproject.toml")
@@ -138,7 +138,7 @@ def read(root: Path) -> ProjectRequirements:
     project = ProjectRequirements(groups=pyproject.get("dependency-groups", {}), root=root)
 
     is_installable = build_system or (root / "setup.py").is_file() or (metadata and (root / "src").is_dir())
-    if is_installable:
+    if is_package or is_installable:
         project = _with_backend(project, build_system)
         if not metadata or {"dependencies", "optional-dependencies"} & set(metadata.get("dynamic", [])):
             return replace(project, is_dynamic=True)

@@ -8,6 +8,10 @@ from typing import Any
 
 from .known import KnownFailure
 
+# A JSON object of the variables that the job's installer runs with. An index's URL in it may hold a password.
+INSTALLER_VARIABLE = "TORCHMATRIX_INSTALLER"
+CERTIFICATES_FILE = "certificates.pem"  # in the job's folder, if the user has configured any
+
 
 class Purpose(str, Enum):
     TEST = "test"
@@ -24,6 +28,18 @@ class Shard:
 
 
 @dataclass(frozen=True)
+class LocalPackage:
+    """A requirement that is a folder or a wheel on the user's machine."""
+
+    label: str
+    path: str  # relative to the job's folder
+    origin: str = ""  # where the host copies it from. Empty if the project's copy holds it
+    is_editable: bool = False
+    build_key: str = ""
+    build_env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Job:
     """The content of `job.json`. It names secrets and never holds them."""
 
@@ -37,6 +53,7 @@ class Job:
     release: str = ""  # the torch release to insist on
     wheels: dict[str, str] = field(default_factory=dict)
     triton_pattern: str = ""  # matches the name of each package that provides triton
+    fixed_pattern: str = ""  # matches the name of each package that a job must take as the stack has it
     mask_variables: tuple[str, ...] = ()
     host_archs: tuple[str, ...] = ()  # the GPUs' architectures as the host saw them, for where torch names none
     library_path: tuple[str, ...] = ()  # relative to site-packages
@@ -53,6 +70,10 @@ class Job:
     build_backend: tuple[str, ...] = ()  # to ask for its requirements: the backend's name, then its search path
     build_key: str = ""  # set when the project is to be installed
     build_env: dict[str, str] = field(default_factory=dict)
+    local_packages: tuple[LocalPackage, ...] = ()  # to install first, or the one to ask with `build_backend`
+    described_package: str = ""  # an installed package, by name or by URL, whose requirements are asked for
+    own_venv: bool = False  # for what the project, its `setup` or its tests install. A shell always has one
+    has_network: bool = True
     source_folders: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from torchmatrix._base.files import digest
 from torchmatrix._options.model import agent_options
+from torchmatrix._project.layer import fixed_pattern
 from torchmatrix._project.version import version_variables
-from torchmatrix._protocol.job import Job
+from torchmatrix._protocol.job import Job, LocalPackage
 from torchmatrix._protocol.known import KnownFailure
 from torchmatrix._run import pytest_args
 from torchmatrix._run.environment import ResolvedEnvironment
@@ -24,7 +25,7 @@ def secrets(plan: ColumnPlan) -> dict[str, str]:
 
 
 def launch_for(plan: ColumnPlan, workspace: Workspace, built: str) -> Launch:
-    return Launch(plan.stack, built, workspace.project, plan.devices, secrets(plan))
+    return Launch(plan.stack, built, workspace.project, plan.devices, secrets(plan), workspace.sources)
 
 
 def make(plan: ColumnPlan, workspace: Workspace, environment: ResolvedEnvironment) -> Job:
@@ -40,11 +41,15 @@ def make(plan: ColumnPlan, workspace: Workspace, environment: ResolvedEnvironmen
         release=release,
         wheels=_locked_wheels(environment),
         triton_pattern=triton_pattern(),
+        fixed_pattern=fixed_pattern(),
         mask_variables=tuple(stack.vendor.mask_variables),
         host_archs=tuple(sorted({gpu.arch for gpu in plan.devices.hardware.gpus})),
         library_path=tuple(stack.library_path),
         cache_key=_environment_key(environment),
         project_folder=workspace.project.folder_in_copy,
+        local_packages=_local_packages(plan, environment),
+        own_venv=not workspace.project.suites or bool(plan.options.setup or environment.local_packages),
+        has_network=plan.options.network is not False,
         env=_variables(plan, environment),
         pytest_args=tuple(pytest_args.for_job(plan.options, workspace.project)),
         known_failures=_known_failures(plan, workspace),
@@ -84,16 +89,33 @@ def _environment_key(environment: ResolvedEnvironment) -> str:
     return digest(recipe.chosen.lock.digest, recipe.layer.digest, recipe.python, recipe.stack.base_image)
 
 
+def _build_key(plan: ColumnPlan, environment: ResolvedEnvironment, *inputs: object) -> str:
+    """Return the key of a build in the job, which depends on the environment as well as on its own inputs."""
+    stack_key = _environment_key(environment) or plan.stack.image
+    return digest(stack_key, environment.recipe.layer.digest, *inputs, plan.options.env)
+
+
+def _local_packages(plan: ColumnPlan, environment: ResolvedEnvironment) -> tuple[LocalPackage, ...]:
+    """Key each package's build by the packages before it too, since it may compile against them."""
+    packages = []
+    keys = []
+    for package in environment.local_packages:
+        keys.append(package.build_key)
+        packages.append(replace(package, build_key=_build_key(plan, environment, *keys)))
+    return tuple(packages)
+
+
 def _variables(plan: ColumnPlan, environment: ResolvedEnvironment) -> dict[str, str]:
     stack = plan.stack
     # For the bundled suites: why a lack of xformers is no failure.
     no_xformers = stack.no_xformers
     if environment.recipe.chosen is None:
         no_xformers = "xformers is not installed in this environment"
-    variables = {"TORCHMATRIX_STACK": plan.reference, "TORCHMATRIX_FULL": "", "TORCHMATRIX_NO_XFORMERS": no_xformers}
+    stack_name = stack.reference.without_axes
+    variables = {"TORCHMATRIX_STACK": stack_name, "TORCHMATRIX_FULL": "", "TORCHMATRIX_NO_XFORMERS": no_xformers}
     if plan.options.full:
         variables["TORCHMATRIX_FULL"] = "1"
-    placeholders = {"device": stack.vendor.device, "vendor": stack.vendor.name, "stack": plan.reference}
+    placeholders = {"device": stack.vendor.device, "vendor": stack.vendor.name, "stack": stack_name}
     for name, value in plan.options.env.items():
         variables[name] = re.sub(r"\{(device|vendor|stack)\}", lambda match: placeholders[match[1]], value)
     return variables
@@ -112,10 +134,8 @@ def _with_importable_project(job: Job, plan: ColumnPlan, workspace: Workspace, e
     project = workspace.project
     if environment.requirements.backend and environment.target:
         build_env = version_variables(workspace.folder)
-        stack_key = job.cache_key or plan.stack.image
-        build_key = digest(
-            stack_key, environment.recipe.layer.digest, project.build_digest, build_env, plan.options.env
-        )
+        local_keys = [package.build_key for package in job.local_packages]
+        build_key = _build_key(plan, environment, project.build_digest, build_env, *local_keys)
         return replace(job, build_key=build_key, build_env=build_env)
     if project.suites or not plan.options.install:
         return job

@@ -6,7 +6,7 @@ from torchmatrix._protocol import codec
 from torchmatrix._protocol.job import Job
 
 _PACKAGE = Path(__file__).parents[1]
-# Run as `python OVERLAY_SCRIPT FOLDER PYTHON`, it makes a small venv in front of that Python's environment.
+# Run as `python OVERLAY_SCRIPT FOLDER`, it makes a small venv in front of that Python's environment.
 OVERLAY_SCRIPT = _PACKAGE / "_agent/prepare/overlay.py"
 _COPIED = ("_agent/**/*.py", "_protocol/*.py", "_vendors/*/device.py")
 # Under a name of its own, so that it cannot shadow a torchmatrix that the project has installed.

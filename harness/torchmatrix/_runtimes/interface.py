@@ -11,6 +11,7 @@ from torchmatrix._protocol.job import Job
 from torchmatrix._stacks.locks import ChosenLock
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
+from torchmatrix._stacks.sources import Sources
 from torchmatrix._vendors.model import Access, Hardware
 
 THIS_MACHINE = "this machine"
@@ -66,6 +67,7 @@ class Launch:
     project: Project
     devices: Devices
     secrets: Mapping[str, str] = field(default_factory=dict)
+    sources: Sources = field(default_factory=Sources)  # for the job's own pip
 
 
 class Runtime(Protocol):

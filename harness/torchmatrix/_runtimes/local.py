@@ -16,7 +16,7 @@ from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import stream
 from torchmatrix._protocol.exits import describe_exit
 from torchmatrix._protocol.job import Job
-from torchmatrix._runtimes import ownership, staging
+from torchmatrix._runtimes import ownership, package_access, staging
 from torchmatrix._runtimes.interface import THIS_MACHINE, Devices, Launch, Progress, Recipe, Task
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
@@ -66,20 +66,22 @@ class CurrentRuntime:
     def run(self, launch: Launch, tasks: Sequence[Task], progress: Progress) -> None:
         for task in tasks:
             with _staged_agent(launch, task.job) as agent:
-                status = stream([launch.environment, agent], task.on_line, self._variables(launch))
+                status = stream([launch.environment, agent], task.on_line, self._variables(launch, task.job))
             if status:
                 task.on_failure(f"the agent {describe_exit(status)}. See run.log.")
 
     def shell(self, launch: Launch, job: Job) -> int:
+        if job.command == ("bash",):  # ~/.bashrc may activate another environment, and so its python and its pip
+            job = replace(job, command=("bash", "--norc"))
         with _staged_agent(launch, job) as agent:
-            return subprocess.call([launch.environment, agent], env=self._variables(launch))
+            return subprocess.call([launch.environment, agent], env=self._variables(launch, job))
 
-    def _variables(self, launch: Launch) -> dict[str, str]:
+    def _variables(self, launch: Launch, job: Job) -> dict[str, str]:
         inherited = {name: os.environ[name] for name in self._inherited_variables if name in os.environ}
         if "PYTHONPATH" in inherited:  # the job runs in another folder
             folders = inherited["PYTHONPATH"].split(os.pathsep)
             inherited["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders))
-        return {**inherited, **launch.devices.hardware.env, **launch.secrets}
+        return {**inherited, **launch.devices.hardware.env, **package_access.job_secrets(launch, job)}
 
 
 @contextlib.contextmanager
@@ -89,5 +91,6 @@ def _staged_agent(launch: Launch, job: Job) -> Iterator[Path]:
     job = replace(job, cache=str(cache_folder("jobs")), uv=uv.find_uv_bin(), offline=offline)
     with ownership.job_folder() as folder:
         ownership.add_short_tmp(folder)
-        staging.write_folder(folder, staging.job_files(job, launch.project))
+        certificates = package_access.certificates(launch.sources)
+        staging.write_folder(folder, staging.job_files(job, launch.project, certificates))
         yield folder / "agent"

@@ -14,8 +14,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from torchmatrix._base.errors import writing_to
-from torchmatrix._project.files import Project
-from torchmatrix._protocol.job import Job
+from torchmatrix._project.files import Project, of_package
+from torchmatrix._protocol.job import CERTIFICATES_FILE, Job, LocalPackage
 from torchmatrix._runtimes.agent_files import agent_files
 
 
@@ -33,8 +33,27 @@ Content = Path | bytes | Link | Folder
 Files = Mapping[str, Content]
 
 
-def job_files(job: Job, project: Project) -> Files:
+def job_files(job: Job, project: Project, certificates: bytes = b"") -> Files:
     """Return all that is in a job's folder, by its path there."""
+    files: dict[str, Content] = dict(agent_files(job))
+    files.update(_copy_of(project, f"project/{project.folder_in_copy}"))
+    for package in job.local_packages:
+        files.update(_copy_of_package(package))
+    if certificates:
+        files[CERTIFICATES_FILE] = certificates
+    return files
+
+
+def _copy_of_package(package: LocalPackage) -> Files:
+    if not package.origin:
+        return {}
+    origin = Path(package.origin)
+    if origin.is_file():
+        return {package.path: origin}
+    return _copy_of(of_package(origin), package.path)
+
+
+def _copy_of(project: Project, place: str) -> Files:
     contents: dict[str, Content] = {".": Folder()}
     for name in project.folders:
         contents[name] = Folder()
@@ -43,11 +62,7 @@ def job_files(job: Job, project: Project) -> Files:
     for name, text in project.links.items():
         contents[name] = Link(text)
     contents.update(project.added)
-
-    files: dict[str, Content] = dict(agent_files(job))
-    for name, content in contents.items():
-        files[posixpath.normpath(f"project/{project.folder_in_copy}/{name}")] = content
-    return files
+    return {posixpath.normpath(f"{place}/{name}"): content for name, content in contents.items()}
 
 
 def write_folder(folder: Path, files: Files) -> None:

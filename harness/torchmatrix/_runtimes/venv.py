@@ -1,24 +1,30 @@
 """The `venv` runtime: one virtual environment for each lock, and a thin one in front of it for a project's needs."""
 
+import functools
 import os
 import platform
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import tomli_w
 import uv
 
 from torchmatrix._base.errors import BuildError, writing_to
 from torchmatrix._base.files import digest
 from torchmatrix._base.locations import cache_folder
-from torchmatrix._base.processes import acquire_lock, capture, discard
+from torchmatrix._base.processes import Log, acquire_lock, capture, discard
 from torchmatrix._base.text import plural
+from torchmatrix._project.layer import Layer
+from torchmatrix._project.source_builds import SOURCE_SECTION
+from torchmatrix._protocol import build_output, stack_builds
 from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.agent_files import OVERLAY_SCRIPT
+from torchmatrix._runtimes.build_failure import build_failure
 from torchmatrix._runtimes.interface import Progress, Recipe
 from torchmatrix._runtimes.local import MACHINE_VARIABLES, CurrentRuntime
-from torchmatrix._stacks.lockfile import SECTIONS, Lock
+from torchmatrix._stacks.lockfile import SECTIONS
 from torchmatrix._stacks.locks import ChosenLock
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import SDIST_VARIABLES, WHEELS_ONLY, Target
@@ -74,19 +80,16 @@ class VenvRuntime(CurrentRuntime):
         name = f"{stack.vendor.name}-{stack.torch}-{digest(chosen.lock.digest, recipe.python)}"
         stack_venv = cache_folder("venvs") / name
         self._make_once(stack_venv, lambda: self._make_stack(stack_venv, recipe.python, chosen, progress), progress)
-        if not layer.pins and not layer.source_script:
-            return str(_python_of(stack_venv))
-
-        def make_layer() -> None:
-            progress.step(f"installing {plural(len(layer.pins), 'package')} for the project")
-            _make_overlay(layer_venv, stack_venv, progress)
-            self._install(layer_venv, ChosenLock(Lock(layer.pins), "", chosen.index_url), [], progress)
-            if layer.source_script:
-                _build_git_pins(layer_venv, layer.source_script, progress)
-
-        layer_venv = cache_folder("venvs") / f"{name}-{layer.digest}"
-        self._make_once(layer_venv, make_layer, progress)
-        return str(_python_of(layer_venv))
+        venv = stack_venv
+        key = ""
+        for step in layer.steps():
+            if step.pins or step.source_script:
+                key = _key_of(step, key)
+                venv_below = venv
+                venv = cache_folder("venvs") / f"{name}-{key}"
+                make = functools.partial(self._make_layer, venv, venv_below, step, chosen, progress)
+                self._make_once(venv, make, progress)
+        return str(_python_of(venv))
 
     def _make_once(self, venv: Path, make: Callable[[], None], progress: Progress) -> None:
         """Call `make`, unless the venv is complete already. Leave nothing of it if that fails."""
@@ -108,38 +111,81 @@ class VenvRuntime(CurrentRuntime):
         progress.step(f"installing {plural(len(chosen.lock.pins), 'wheel')} into a new venv")
         python = self._find_interpreter(version) or version  # uv downloads one that is not installed
         self._sources.run_uv(["venv", "--no-project", "--python", python, venv], "making a venv", progress.log)
-        self._install(venv, chosen, ["--require-hashes", "--no-build-isolation", *WHEELS_ONLY], progress)
-
-    def _install(self, venv: Path, chosen: ChosenLock, options: Sequence[str], progress: Progress) -> None:
-        """Install a lock, section by section. No bytecode is compiled, since tests import a small part of torch."""
+        # No bytecode is compiled, since tests import a small part of torch.
         for section in SECTIONS:
-            pins = chosen.lock.section(section)
-            if not pins:
-                continue
-            arguments = ["pip", "install", "--python", str(_python_of(venv)), "--no-deps", *options]
-            env = dict(SDIST_VARIABLES)
+            options = ["--require-hashes", "--no-build-isolation", *WHEELS_ONLY]
+            env = {}
             if section == "vendor" and chosen.wheel_file:
-                arguments += ["--no-index", "--find-links", str(chosen.wheel_file.parent)]
+                options += ["--no-index", "--find-links", str(chosen.wheel_file.parent)]
             elif section == "vendor" and chosen.index_url:
                 env["UV_DEFAULT_INDEX"] = chosen.index_url
-            with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
-                pins_file = Path(scratch, "pins.txt")
-                with writing_to(pins_file):
-                    pins_file.write_text(pins, encoding="utf-8")
-                self._sources.run_uv([*arguments, "-r", pins_file], "installing the wheels", progress.log, env)
+            self._install(venv, chosen.lock.section(section), options, env, progress.log)
+
+    def _make_layer(self, venv: Path, venv_below: Path, step: Layer, chosen: ChosenLock, progress: Progress) -> None:
+        progress.step(step.describe())
+        _make_overlay(venv, venv_below, progress)
+        output = []
+
+        def keep_and_log(line: str) -> None:
+            output.append(build_output.plain(line))
+            progress.log(output[-1])
+
+        try:
+            self._install_against_stack(venv, step, chosen, keep_and_log)
+        except BuildError:
+            if build_output.backend_failed(output):
+                raise build_failure(step, output) from None
+            raise
+        if step.source_script:
+            _build_git_pins(venv, step.source_script, progress)
+
+    def _install_against_stack(self, venv: Path, step: Layer, chosen: ChosenLock, log: Log) -> None:
+        # uv's cache tells builds apart by their variables, so a wheel that was built for another torch is not reused.
+        stack_variable = {"TORCHMATRIX_LOCK": chosen.lock.digest}
+        config = tomli_w.dumps({"extra-build-variables": {pin.name: stack_variable for pin in step.pins}})
+        with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
+            with writing_to(Path(scratch)):
+                stack_builds.write(Path(scratch), step.fixed_versions, config)
+            env = stack_builds.variables(Path(scratch), str(_python_of(venv)))
+            vendor_env = dict(env)
+            if chosen.index_url:
+                vendor_env["UV_DEFAULT_INDEX"] = chosen.index_url
+            # A bare URL has no name for that table, and this venv is the cache of its build.
+            self._install(venv, step.requirements_file(SOURCE_SECTION), ["--no-cache"], env, log)
+            self._install(venv, step.requirements_file("vendor"), [], vendor_env, log)
+            self._install(venv, step.requirements_file("tools"), [], env, log)
+
+    def _install(self, venv: Path, pins: str, options: Sequence[str], env: Mapping[str, str], log: Log) -> None:
+        """Install exactly what the text of a requirements file pins."""
+        if not pins:
+            return
+        with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
+            pins_file = Path(scratch, "pins.txt")
+            with writing_to(pins_file):
+                pins_file.write_text(pins, encoding="utf-8")
+            arguments = ["pip", "install", "--python", str(_python_of(venv)), "--no-deps", *options]
+            self._sources.run_uv(
+                [*arguments, "-r", pins_file], "installing the wheels", log, {**SDIST_VARIABLES, **env}
+            )
 
     def discard_built(self) -> None:
         while self._built:
             ownership.remove_tree(self._built.pop())
 
 
+def _key_of(step: Layer, key_below: str) -> str:
+    if key_below:
+        return digest(key_below, step.digest)
+    return step.digest
+
+
 def _python_of(venv: Path) -> Path:
     return venv / "bin" / "python"
 
 
-def _make_overlay(venv: Path, stack_venv: Path, progress: Progress) -> None:
-    """Make an empty venv that also sees the packages of the stack's."""
-    status, output = capture([sys.executable, "-I", OVERLAY_SCRIPT, venv, _python_of(stack_venv)], progress.log)
+def _make_overlay(venv: Path, venv_below: Path, progress: Progress) -> None:
+    """Make an empty venv that also sees the packages of the one below."""
+    status, output = capture([_python_of(venv_below), "-I", OVERLAY_SCRIPT, venv], progress.log)
     if status:
         raise BuildError(f"making the project's venv failed:\n{output[-1500:]}\n{advice(output)}")
 
@@ -153,7 +199,8 @@ def _build_git_pins(venv: Path, script: str, progress: Progress) -> None:
         "VIRTUAL_ENV": str(venv),
         "UV_NO_CACHE": "1",  # uv would reuse a wheel that was compiled against another torch
         "UV_NO_CONFIG": "1",
+        **stack_builds.SHOW_BUILD_OUTPUT,
     }
-    status, output = capture(["sh", "-ec", script], progress.log, env)
+    status, output = capture(["sh", "-ec", script], lambda line: progress.log(build_output.plain(line)), env)
     if status:
         raise BuildError(f"building from git failed:\n{output[-1500:]}\n{advice(output)}")

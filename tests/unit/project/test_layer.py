@@ -12,7 +12,9 @@ from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import discard
 from torchmatrix._options.load import load
 from torchmatrix._project import layer, requirements
+from torchmatrix._project.source_builds import Metadata
 from torchmatrix._stacks import catalog
+from torchmatrix._stacks.lockfile import Lock
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._stacks.sources import Sources
 
@@ -75,6 +77,27 @@ def test_a_bare_git_url_is_pinned_to_its_commit(resolve, tmp_path):
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=source, text=True).strip()
     pins = resolve(requirements=f"git+{source.as_uri()}")
     assert (pins["lib"].url, pins["six"].version) == (f"git+{source.as_uri()}@{commit}", "2.0")
+
+
+def test_a_package_that_cannot_be_built_here_is_described_by_the_stack(pypi, tmp_path):
+    pypi.wheel("simple", "setuptools", "80.0")  # it is empty, so every build fails
+    pypi.sdist("simple", "compiled", "1", "import torch", metadata_version="2.1")
+    asked = []
+
+    def describe(pins):
+        asked.append([(pin.name, len(pin.hashes)) for pin in pins])
+        return Metadata("compiled", "1+cpu", ["torch", "six<2; extra == 'old'", "the-project"], ["old"])
+
+    sources = Sources(index_url=f"{pypi.url}/simple", uv_cache=str(tmp_path / "uv"))
+    stack = catalog.get("cpu", load(tmp_path, None, {}))
+    arguments = (["compiled[old]"], INSTALLED, stack, TARGET, "", sources, discard)
+    pins = layer.resolve_pins(*arguments, project_root=tmp_path, own_name="The_Project", describe=describe)
+    assert asked == [[("compiled", 1)]]
+    steps = layer.Layer(pins, apt=["cmake"]).steps()
+    assert [(Lock(step.pins).versions, step.apt) for step in steps] == [
+        ({"compiled": "1"}, ["cmake"]),
+        ({"six": "1.0"}, ()),
+    ]
 
 
 def test_the_projects_hashes_are_the_ones_that_the_installer_gets(resolve):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchmatrix._base.errors import UsageError
-from torchmatrix._project.requirement_lines import Line, gather
+from torchmatrix._project.requirement_lines import Line, LocalLine, gather
 
 
 def gather_file(folder, text):
@@ -43,14 +43,39 @@ def test_a_dot_is_the_project_itself(tmp_path, line):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "./my sub[a]",
+        "{}[a]",
+        "sub[a] @ file://{}",
+        "sub[a]@file:my%20sub",
+        "sub[a] @ file://./my%20sub",
+        "sub[a] @ {{root:uri}}/my sub",
+        "sub[a] @ file:///${{PROJECT_ROOT}}/my%20sub",
+        "sub[a] @ file:.#subdirectory=my%20sub",
+    ],
+)
+def test_a_local_path_starts_at_the_project_and_not_at_its_file(tmp_path, line):
+    for folder in ("my sub", "requirements"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "my sub/setup.py").touch()
+    (tmp_path / "requirements/test.txt").write_text(line.format(tmp_path / "my sub"))
+    assert gather(["-r requirements/test.txt"], tmp_path).local == [LocalLine(tmp_path / "my sub", ["a"])]
+
+
+def test_a_line_in_deps_may_have_a_comment(tmp_path):
+    assert gather(["six  # for old code", ""], tmp_path).requirements == [Line("six")]
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("-e ./sub", "local path"),
-        ("-e sub", "local path"),
-        ("../sub[test]", "local path"),
-        ("libs/sub", "local path"),
-        ("lib-1-py3-none-any.whl", "local path"),
-        ("file:///opt/lib", "local path"),
+        ("-e ./absent", "there is nothing at"),
+        ("lib @ file:///absent/lib", "there is nothing at"),
+        ("..", "no pyproject.toml or setup.py"),
+        ("./requirements.txt", "Write `-r` before it"),
+        ("numpy>>2", "not a valid requirement"),
+        ("numpy scipy", "not a valid requirement"),
         ("--index-url https://example.org/simple", "set `index-url`"),
         ("--extra-index-url=https://example.org/simple", "set `index-url`"),
         ("-f wheels", "set `index-url`"),

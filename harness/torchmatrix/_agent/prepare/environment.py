@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..._protocol.job import INSTALLER_VARIABLE
+from ..._protocol.logins import without_logins
 from ..job_folder import JobFolder
 from ..observers.device import Device
 
@@ -28,6 +30,8 @@ def base_environment(folder: JobFolder) -> dict[str, str]:
         "TORCHMATRIX_TEST_SECONDS": f"{options.test_timeout:g}",
         "TORCHMATRIX_VENDOR": job.vendor,
     }
+    if INSTALLER_VARIABLE in env:
+        env[INSTALLER_VARIABLE] = without_logins(env[INSTALLER_VARIABLE])
     prepend(env, "LD_LIBRARY_PATH", _library_folders(job.library_path))
     prepend(env, "PYTHONPATH", [folder.project / name for name in job.source_folders])
     prepend(env, "PATH", [Path(sys.executable).parent])
@@ -36,6 +40,13 @@ def base_environment(folder: JobFolder) -> dict[str, str]:
         cache.mkdir(parents=True, exist_ok=True)
         env[variable] = str(cache)
     return {**env, **job.env}
+
+
+def with_index_login(env: dict[str, str]) -> dict[str, str]:
+    """Return the variables for `setup` or a shell, where pip may log in to the index. The tests' pip may not."""
+    if INSTALLER_VARIABLE not in os.environ:
+        return env
+    return {**env, INSTALLER_VARIABLE: os.environ[INSTALLER_VARIABLE]}
 
 
 def _library_folders(names: Iterable[str]) -> list[Path]:

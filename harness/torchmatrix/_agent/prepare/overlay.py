@@ -1,31 +1,32 @@
 """A small virtual environment in front of another, so that adding packages never changes the one behind.
 
-The host runs this file as a script: `overlay.py FOLDER PYTHON`.
+The host runs this file as a script, with the Python that is to be behind: `overlay.py FOLDER`.
 """
 
 from __future__ import annotations
 
-import json
-import subprocess
 import sys
+import venv
 from pathlib import Path
 
-_PRINT_SITE_FOLDERS = "import json, site, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"
 _LARGEST_SCRIPT = 4096
 
 
-def create(folder: Path, python: str) -> Path:
-    """Make the overlay, and return its interpreter."""
-    site_folders_behind = json.loads(subprocess.check_output([python, "-I", "-c", _PRINT_SITE_FOLDERS]))
-    subprocess.run([python, "-I", "-m", "venv", "--without-pip", str(folder)], check=True)
-    site_packages = next(folder.glob("lib/python*/site-packages"))
-    lines = [f"import site; site.addsitedir({path!r})\n" for path in site_folders_behind]
+def create(folder: Path) -> Path:
+    """Make an overlay in front of this process's environment, and return its interpreter."""
+    venv.EnvBuilder(symlinks=True).create(folder)
+    lines = [f"import site; site.addsitedir({path!r})\n" for path in sys.path if path.endswith("-packages")]
     # Sorted last, so that the overlay's own .pth files come first on the path.
-    (site_packages / "zz_torchmatrix.pth").write_text("".join(lines), encoding="utf-8")
-    programs_behind = Path(python).parent
+    (site_packages(folder) / "zz_torchmatrix.pth").write_text("".join(lines), encoding="utf-8")
+    programs_behind = Path(sys.executable).parent
     if (programs_behind.parent / "pyvenv.cfg").exists():
         _copy_scripts(programs_behind, folder / "bin")
     return folder / "bin" / "python"
+
+
+def site_packages(folder: Path) -> Path:
+    """Return the folder of an overlay's own packages."""
+    return next(folder.glob("lib/python*/site-packages"))
 
 
 def _copy_scripts(source: Path, target: Path) -> None:
@@ -42,4 +43,4 @@ def _copy_scripts(source: Path, target: Path) -> None:
 
 
 if __name__ == "__main__":
-    create(Path(sys.argv[1]), sys.argv[2])
+    create(Path(sys.argv[1]))

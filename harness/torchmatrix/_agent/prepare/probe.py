@@ -41,6 +41,11 @@ def _examine(job: Job, packages: dict[str, str], facts: dict[str, Any]) -> None:
     if absent:
         names = " and ".join(absent)
         raise JobError(f"this environment lacks {names}. Install that, or let `--runtime venv` build an environment.")
+    if job.own_venv and (replaced := system.replaced_parts_of_torch(job)):
+        raise JobError(
+            f"the job has installed its own {' and '.join(replaced)} over the stack's. Remove that from the project's "
+            "`setup` commands, and pick another release with --torch, or define a stack that has it."
+        )
     import torch
 
     tritons = [name for name in packages if re.fullmatch(job.triton_pattern, name)]
@@ -102,13 +107,17 @@ def _check_torch(job: Job, version: str, build: str) -> None:
 def _check_wheels(job: Job, packages: dict[str, str], tritons: list[str]) -> None:
     if not job.wheels:
         return
+    # The column's packages show what `setup` has changed.
+    installed_by_job = {}
+    if job.own_venv:
+        installed_by_job = system.distributions_in_this_venv()
     differences = []
     for name, locked in job.wheels.items():
         installed = packages.get(name, "absent")
-        if locked not in (installed, _without_tag(installed)):
+        if name not in installed_by_job and locked not in (installed, _without_tag(installed)):
             differences.append(f"{name} is {installed} instead of {locked}")
     for name in tritons:
-        if name not in job.wheels:
+        if name not in job.wheels and name not in installed_by_job:
             differences.append(f"{name} was added")
     if differences:
         raise JobError(

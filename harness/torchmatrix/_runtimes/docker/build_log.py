@@ -7,6 +7,7 @@ from typing import Any
 
 from torchmatrix._base.processes import interruptible
 from torchmatrix._base.text import without_credentials
+from torchmatrix._protocol import build_output
 from torchmatrix._protocol.text import printable
 from torchmatrix._runtimes.interface import Progress
 
@@ -20,34 +21,34 @@ _STEP_NAMES = {
     "lock/tools.txt": "installing the other wheels",
     "adopt.sh": "installing apt packages",
     "sources.sh": "building git pins",
-    "layer/tools.txt": "installing the project's dependencies",
 }
 # As the classic builder, Podman and BuildKit announce it.
 _RUN_STEP = re.compile(
     r"(?:(?:\[2/2\] )?step |#\d+ \[(?:\S+ )? *)(?P<number>\d+/\d+)(?: ?:|\]) RUN (?P<command>.*)", re.IGNORECASE
 )
-_LINES_SHOWN = 25
+_LINES_KEPT = 20_000
 
 
 class BuildLog:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, last_step_name: str = "") -> None:
         self._progress = progress
+        self._step_names = {**_STEP_NAMES, "layer/tools.txt": last_step_name}
         self._started_steps: set[str] = set()  # BuildKit names a step again after each line from another one
-        self.recent_lines: deque[str] = deque(maxlen=_LINES_SHOWN)
+        self.lines_of_step: deque[str] = deque(maxlen=_LINES_KEPT)
 
     def add_line(self, text: str) -> None:
-        line = without_credentials(printable(text))
+        line = without_credentials(build_output.plain(printable(text)))
         step = _RUN_STEP.match(line)
         if step and step["number"] not in self._started_steps:
             self._start_step(step["number"], step["command"])
         if line.strip():
-            self.recent_lines.append(line)
+            self.lines_of_step.append(line)
             self._progress.log(line)
 
     def _start_step(self, number: str, command: str) -> None:
         self._started_steps.add(number)
-        self.recent_lines.clear()
-        for part, name in _STEP_NAMES.items():
+        self.lines_of_step.clear()
+        for part, name in self._step_names.items():
             if part in command:
                 self._progress.step(f"image step {number}: {name}")
                 return

@@ -11,13 +11,17 @@ from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._base.files import digest
 from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import acquire_lock
+from torchmatrix._protocol import build_output
 from torchmatrix._runtimes import staging
+from torchmatrix._runtimes.build_failure import build_failure
 from torchmatrix._runtimes.docker import buildkit, context
 from torchmatrix._runtimes.docker.build_log import BuildLog
 from torchmatrix._runtimes.docker.context import REPOSITORY, ImagePlan
 from torchmatrix._runtimes.docker.engine import ENGINE_ERRORS, Engine
 from torchmatrix._runtimes.interface import Progress, Recipe
 from torchmatrix._stacks.sources import Sources, advice
+
+_LINES_SHOWN = 25
 
 
 class Images:
@@ -102,7 +106,7 @@ class Images:
 
     def _build(self, plan: ImagePlan, recipe: Recipe, progress: Progress) -> None:
         progress.step(f"building {plan.image}")
-        log = BuildLog(progress)
+        log = BuildLog(progress, plan.step.describe())
         network = self._network()
         secrets = context.network_arguments(recipe, self._sources, os.environ)
         client = buildkit.find_client(self._engine, network)
@@ -111,9 +115,13 @@ class Images:
                 error = buildkit.build(client, self._engine, plan, archive, log, network=network, secrets=secrets)
             else:
                 error = self._build_through_api(plan, archive, log, network=network, secrets=secrets)
-        if error:
-            output = "\n".join([*log.recent_lines, error])
-            raise BuildError(f"building the image failed:\n{output}\n{advice(output)}")
+        if not error:
+            return
+        lines = list(log.lines_of_step)
+        if build_output.backend_failed(lines):
+            raise build_failure(plan.step, lines)
+        output = "\n".join([*lines[-_LINES_SHOWN:], error])
+        raise BuildError(f"building the image failed:\n{output}\n{advice(output)}")
 
     def _build_through_api(
         self, plan: ImagePlan, archive: IO[bytes], log: BuildLog, *, network: str | None, secrets: Mapping[str, str]

@@ -14,7 +14,7 @@ from docker.types import DeviceRequest, LogConfig
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.processes import interruptible
 from torchmatrix._protocol.job import Job
-from torchmatrix._runtimes import staging
+from torchmatrix._runtimes import package_access, staging
 from torchmatrix._runtimes.docker.address import machine_name
 from torchmatrix._runtimes.docker.engine import Engine
 from torchmatrix._runtimes.docker.images import Images
@@ -98,17 +98,18 @@ class DockerRuntime:
     @contextmanager
     def _container(self, launch: Launch, job: Job, **options: Any) -> Iterator[str]:
         """Yield a container that holds the job's folder, and has not started yet."""
+        secrets = package_access.job_secrets(launch, job)
         with self.engine.container(
             launch.environment,
             entrypoint=list(AGENT_COMMAND),
             command=[],
             user=f"{_TESTER_UID}:{_TESTER_UID}",
-            environment={**launch.devices.access.env, **launch.devices.hardware.env, **launch.secrets},
+            environment={**launch.devices.access.env, **launch.devices.hardware.env, **secrets},
             host_config=self._host_config(launch),
             use_config_proxy=False,
             **options,
         ) as container:
-            job_files = staging.job_files(in_image(job), launch.project)
+            job_files = staging.job_files(in_image(job), launch.project, package_access.certificates(launch.sources))
             files = {f"job/{name}": content for name, content in job_files.items()}
             with staging.as_tar(files, _TESTER_UID) as archive:
                 self.engine.api.put_archive(container, "/", archive)

@@ -10,7 +10,7 @@ from torchmatrix._base.errors import BuildError, UsageError, writing_to
 from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import acquire_lock, capture, interruptible
 from torchmatrix._protocol.job import Job
-from torchmatrix._runtimes import ownership, staging
+from torchmatrix._runtimes import ownership, package_access, staging
 from torchmatrix._runtimes.docker import context
 from torchmatrix._runtimes.docker.runtime import DockerRuntime
 from torchmatrix._runtimes.image_layout import in_image
@@ -121,12 +121,14 @@ def _require_sbatch() -> None:
 def _submit(launch: Launch, tasks: Sequence[Task], folder: Path) -> str:
     """Write a numbered folder for each task, submit them as an array, and return its id."""
     offline = launch.stack.settings.network is False
+    certificates = package_access.certificates(launch.sources)
     for number, task in enumerate(tasks, 1):
         job = replace(in_image(task.job), offline=offline)
-        staging.write_folder(folder / str(number), staging.job_files(job, launch.project))
+        staging.write_folder(folder / str(number), staging.job_files(job, launch.project, certificates))
 
     script = folder / "job.sh"
     with writing_to(script):
         script.write_text(batch.script(launch, folder), encoding="utf-8")
-    secrets = {f"APPTAINERENV_{name}": value for name, value in launch.secrets.items()}
-    return commands.submit(script, batch.sbatch_options(launch.stack, folder, len(tasks)), secrets)
+    secrets = package_access.job_secrets(launch, tasks[0].job)
+    variables = {f"APPTAINERENV_{name}": value for name, value in secrets.items()}
+    return commands.submit(script, batch.sbatch_options(launch.stack, folder, len(tasks)), variables)
