@@ -1,6 +1,7 @@
 """`repro`, `pack` and `snapshot`, as commands."""
 
 import json
+import shlex
 import shutil
 import zipfile
 
@@ -71,6 +72,15 @@ def test_a_packed_failure_is_reproduced_in_a_clean_folder(built_desk, tmp_path):
     assert (finished.status, finished.outcomes()) == (1, {"test_broken": "failed"}), finished
     assert finished.cells()["test_broken"]["message"] == "ValueError: ('1.16.0', '5', None)"
     assert "differ from theirs: none" in finished.stdout
+    assert "into a new venv" not in finished.stderr
+    shell = next(line for line in finished.stdout.splitlines() if "torchmatrix shell" in line)
+    assert "test_it.py" in receiver(*shlex.split(shell)[1:], "--", "ls").stdout
+
+
+def test_a_column_with_no_results_is_packed_with_a_warning(desk):
+    desk("run", "rocm")
+    finished = desk("pack", "results")
+    assert (finished.status, "has no results" in finished.stderr) == (0, True), finished
 
 
 @pytest.mark.parametrize(

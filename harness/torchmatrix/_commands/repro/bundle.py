@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB
-from torchmatrix._project.files import Project
+from torchmatrix._commands.repro.enclosed import LAYOUT, SOURCE, Enclosure
+from torchmatrix._results.model import Status
 from torchmatrix._results.storage import folder, load
 from torchmatrix._results.storage.record import LAYER, LOCK, PACKAGES, PLAN, RECORD, RESULTS
 
-SOURCE = "source"
 _MOST_BYTES = 1024 * MIB
 _MOST_FILES = 100_000
 _DAMAGE = (
@@ -33,13 +33,13 @@ def one_column(path: Path) -> Path:
         raise UsageError(f"{path} holds no {RECORD}. Give a column's folder, such as results/columns/cuda.")
     if len(columns) == 1:
         return columns[0]
-    failed = [column for column in columns if folder.read(column).column.status == "failed"]
+    failed = [column for column in columns if folder.read(column).column.status == Status.FAILED]
     if len(failed) == 1:
         return failed[0]
     raise UsageError(f"{path} holds several columns. Name one: {', '.join(map(str, columns))}.")
 
 
-def pack(column: Path, file: Path, project: Project | None) -> None:
+def pack(column: Path, file: Path, enclosure: Enclosure | None) -> None:
     """Write the pack. Logs stay behind: they are large, and may show more of the machine than its owner wants to."""
     if file.exists() and not zipfile.is_zipfile(file):
         raise UsageError(f"{file} exists, and is not an earlier pack. Choose another name with --out.")
@@ -47,11 +47,11 @@ def pack(column: Path, file: Path, project: Project | None) -> None:
         for name in (RECORD, PLAN, RESULTS, PACKAGES, LOCK, LAYER):
             if (column / name).exists():
                 archive.write(column / name, name)
-        if project is None:
+        if enclosure is None:
             return
-        for name in project.files:
-            path = (project.root / name).resolve()
-            if path.is_file() and path.is_relative_to(project.root) and path != file.resolve():
+        archive.writestr(LAYOUT, enclosure.layout.model_dump_json())
+        for name, path in enclosure.files.items():
+            if path != file.resolve():
                 archive.write(path, f"{SOURCE}/{name}")
 
 

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from torchmatrix._base.errors import Exit, UsageError
 from torchmatrix._base.files import digest
@@ -14,7 +15,7 @@ from torchmatrix._base.text import plural
 from torchmatrix._commands.repro import describing, pinning, saving, senders_options, sent
 from torchmatrix._commands.repro.paste import INDEX_BUILD, Environment
 from torchmatrix._commands.repro.proposal import EXACT, GUESSED, Proposal, propose
-from torchmatrix._commands.repro.rerunning import NoTestsError, rerun_failures
+from torchmatrix._commands.repro.rerunning import NoTestsError, find_tests, rerun_failures, results_folder
 from torchmatrix._commands.repro.sent import Sent
 from torchmatrix._options.model import Options, StackTable
 from torchmatrix._options.toml import validate
@@ -27,7 +28,7 @@ from torchmatrix._runtimes.interface import Runtime
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock
 from torchmatrix._stacks.model import Stack
-from torchmatrix._vendors import VENDORS
+from torchmatrix._vendors import CPU, VENDORS
 from torchmatrix._vendors.machine import local_machine
 from torchmatrix._vendors.model import Hardware, NoDeviceError, Wheel
 
@@ -51,7 +52,7 @@ class _Reproduction:
         self._screen = terminal.console(stderr=workspace.options.as_json)
         self._hardware = _own_hardware(received.environment.vendor)
         self._proposal = _propose(received, workspace.options, self._hardware)
-        self._name = workspace.options.stack_name or _default_name(self._proposal, received.lock)
+        self._name = workspace.options.stack_name or _default_name(self._proposal, received)
         self.json = describing.as_json(received.environment, self._hardware)
         self.json["stack"] = self._name
         self.json["failed"] = received.failed
@@ -66,10 +67,18 @@ class _Reproduction:
         finally:  # only now, since resolving may change how close a part comes
             self._show_proposal()
         self._show_differences(installed)
-        self._show_commands()
+        if self._received.record is None:
+            self._show_commands({})
+            return Exit.OK
+        try:
+            tests = find_tests(self._name, self._received, self._workspace)
+        except NoTestsError as error:
+            self._explain_absent_tests(str(error))
+            return Exit.OK
+        self._show_commands(tests)
         if not self._received.failed:
             return Exit.OK
-        return self._rerun_failures()
+        return self._rerun_failures(tests)
 
     def _save_and_build(self) -> dict[str, str]:
         """Save the stack, build it, and return what is installed in it."""
@@ -88,6 +97,7 @@ class _Reproduction:
                     self._proposal, stack, target, workspace.config, workspace.sources, progress.log
                 )
             saving.save(self._name, self._proposal.table, lock)
+            saving.save_layer(self._name, self._received.layer, trust=workspace.options.trust)
             workspace = workspace.with_flags()  # it reads the config again, and so finds the saved stack
             return environment.installed_packages(plan_columns(workspace)[0], workspace, progress)
 
@@ -105,25 +115,37 @@ class _Reproduction:
         self.json["differences"] = differences
         self._say(f"\nBuilt {self._name}. {describing.describe_differences(differences)}")
 
-    def _show_commands(self) -> None:
+    def _show_commands(self, tests: dict[str, Any], heading: str = "Use it with:") -> None:
+        """Print commands that open the stack, with the tests that these options select."""
         arguments = [self._name]
         if "runtime" in self._workspace.flags:
             arguments += ["--runtime", self._workspace.options.runtime]
-        if self._proposal.vendor != "cpu" and not self._hardware.gpus:
-            arguments += ["--device", "cpu"]
-        commands = [shlex.join(["torchmatrix", command, *arguments]) for command in ("run", "shell")]
+        if self._proposal.vendor != CPU.name and not self._hardware.gpus:
+            arguments += ["--device", CPU.device]
+        for option in ("project", "config"):
+            if tests.get(option):
+                arguments += [f"--{option}", str(tests[option])]
+        if tests.get("suite"):
+            arguments += ["--suite", ",".join(tests["suite"])]
+        run = ["torchmatrix", "run", *arguments]
+        if tests:
+            run += ["--out", results_folder(self._name, self._workspace)]
+        commands = [shlex.join(run), shlex.join(["torchmatrix", "shell", *arguments])]
         self.json["commands"] = commands
-        self._say("\n  ".join(["\nUse it with:", *commands]))
+        self._say("\n  ".join([f"\n{heading}", *commands]))
 
-    def _rerun_failures(self) -> int:
-        count = len(self._received.failed)
-        try:
-            rerun = rerun_failures(self._name, self._received, self._workspace)
-        except NoTestsError as error:
-            self._say(f"\nTheir {plural(count, 'failed test')} did not run: {error}.")
-            return Exit.OK
+    def _explain_absent_tests(self, advice: str) -> None:
+        self._show_commands({}, "Use it, without their code, with:")
+        if self._received.failed:
+            self._say(f"\nTheir {plural(len(self._received.failed), 'failed test')} did not run: {advice}.")
+        else:
+            self._say(f"\nTheir tests are not at hand: {advice}.")
+
+    def _rerun_failures(self, tests: dict[str, Any]) -> int:
+        rerun = rerun_failures(self._name, self._received, self._workspace, tests)
         self.json["reproduced"] = rerun.reproduced
-        self._say(f"Reproduced {len(rerun.reproduced)} of their {plural(count, 'failure')}.", "bold")
+        failures = plural(len(self._received.failed), "failure")
+        self._say(f"Reproduced {len(rerun.reproduced)} of their {failures}.", "bold")
         return rerun.status
 
     def _say(self, text: str, style: str = "") -> None:
@@ -142,7 +164,7 @@ def _own_hardware(vendor: str) -> Hardware:
 def _propose(received: Sent, options: Options, hardware: Hardware) -> Proposal:
     theirs = received.environment
     if received.lock:
-        proposal = _propose_their_lock(theirs, received.lock, options.trust)
+        proposal = _propose_their_lock(theirs, _whole_lock(received), options.trust)
     else:
         archs = sorted({gpu.arch for gpu in hardware.gpus if gpu.arch})
         proposal = propose(theirs, archs=archs, trust=options.trust, today=date.today())
@@ -153,6 +175,13 @@ def _propose(received: Sent, options: Options, hardware: Hardware) -> Proposal:
     if received.record:
         proposal.table |= senders_options.from_column(received.record.invocation, trust=options.trust)
     return proposal
+
+
+def _whole_lock(received: Sent) -> Lock:
+    """Return the sender's lock, with what their project added to it."""
+    assert received.lock is not None
+    pins = {pin.name: pin for pin in (*received.lock.pins, *received.layer)}
+    return Lock(list(pins.values()), received.lock.header)
 
 
 def _propose_their_lock(theirs: Environment, lock: Lock, trust: bool) -> Proposal:
@@ -173,8 +202,11 @@ def _propose_their_lock(theirs: Environment, lock: Lock, trust: bool) -> Proposa
     return proposal
 
 
-def _default_name(proposal: Proposal, lock: Lock | None) -> str:
-    identity = digest(proposal.table, proposal.pins, lock and lock.digest)[:6]
+def _default_name(proposal: Proposal, received: Sent) -> str:
+    lock_digest = None
+    if received.lock:
+        lock_digest = _whole_lock(received).digest
+    identity = digest(proposal.table, proposal.pins, lock_digest)[:6]
     if proposal.is_same_torch:
         return f"repro-{proposal.vendor}-{identity}"
     return f"nearest-{proposal.vendor}-{identity}"

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torchmatrix._commands.repro import saving
 from torchmatrix._commands.repro.sent import Sent
@@ -21,9 +21,35 @@ class Rerun(NamedTuple):
     reproduced: list[str]
 
 
-def rerun_failures(name: str, received: Sent, workspace: Workspace) -> Rerun:
+def find_tests(name: str, received: Sent, workspace: Workspace) -> dict[str, Any]:
+    """Return the options that select the sender's tests, by field name. Enclosed source is kept for that."""
+    assert received.record is not None
+    options = workspace.options
+    if suites := received.record.selection.suites:
+        return {"suite": suites, "project": None}
+    if options.project:
+        return {"project": options.project, "config": options.config}
+    if received.folder_with_source and options.trust:
+        adopted = saving.adopt_source(name, received.folder_with_source, workspace.config)
+        return {"project": adopted.project, "config": adopted.config_file}
+    if files.looks_like_project(workspace.folder) and workspace.project.digest == received.record.source:
+        return {"config": options.config}
+    if received.folder_with_source:
+        raise NoTestsError("their test code is enclosed, and running it needs --trust")
+    raise NoTestsError("name a copy of their project with --project")
+
+
+def results_folder(name: str, workspace: Workspace) -> str:
+    """Return where the stack's runs put their results, apart from the user's own."""
+    if "out" in workspace.flags:
+        return str(workspace.config.path("out"))
+    return str(workspace.config.path("out") / name)
+
+
+def rerun_failures(name: str, received: Sent, workspace: Workspace, tests: dict[str, Any]) -> Rerun:
+    """Run the sender's failed tests. `tests` is what `find_tests` has returned."""
     with contextlib.redirect_stdout(sys.stderr):
-        summary = runner.run(_rerun_workspace(name, received, workspace))
+        summary = runner.run(_rerun_workspace(name, received, workspace).with_flags(**tests))
     red_tests = set()
     for column in summary.columns[name]:
         for test, result in column.results.items():
@@ -37,8 +63,7 @@ def _rerun_workspace(name: str, received: Sent, workspace: Workspace) -> Workspa
     record = received.record
     options = workspace.options
     rerun = workspace.with_flags(stacks=[name], only=received.failed, full=record.selection.full, cold=True)
-    if "out" not in workspace.flags:
-        rerun = rerun.with_flags(out=str(workspace.config.path("out") / name))
+    rerun = rerun.with_flags(out=results_folder(name, workspace))
     if record.invocation.device == "cpu":
         rerun = rerun.with_flags(device="cpu")
     if options.trust:
@@ -46,16 +71,4 @@ def _rerun_workspace(name: str, received: Sent, workspace: Workspace) -> Workspa
     else:  # pytest's options can load code and delete folders, so only the failed tests' paths are passed
         paths = dict.fromkeys(test.partition("::")[0] for test in received.failed)
         rerun = rerun.with_flags(typed_pytest_args=list(paths))
-
-    if record.selection.suites:
-        return rerun.with_flags(suite=record.selection.suites, project=None)
-    if options.project:
-        return rerun
-    if received.source and options.trust:
-        adopted = saving.adopt_source(name, received.source, workspace.config)
-        return rerun.with_flags(project=adopted.project, config=adopted.config_file)
-    if files.looks_like_project(workspace.folder) and workspace.project.digest == record.source:
-        return rerun
-    if received.source:
-        raise NoTestsError("their test code is enclosed, and running it needs --trust")
-    raise NoTestsError("name a copy of their project with --project")
+    return rerun

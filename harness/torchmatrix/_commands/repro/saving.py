@@ -1,8 +1,7 @@
 """Keeps a reproduced stack where every later command finds it."""
 
 import re
-import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +10,16 @@ import tomli_w
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import write_text
 from torchmatrix._base.locations import saved_stacks_folder
+from torchmatrix._commands.repro import enclosed
 from torchmatrix._commands.repro.senders_options import combine_configs
 from torchmatrix._options.load import LoadedConfig, load
 from torchmatrix._options.model import StackTable
 from torchmatrix._options.toml import validate
 from torchmatrix._options.values import NAME_PATTERN
+from torchmatrix._project import saved_layer
 from torchmatrix._runtimes.ownership import remove_tree
 from torchmatrix._stacks import catalog
-from torchmatrix._stacks.lockfile import Lock
+from torchmatrix._stacks.lockfile import Lock, Pin
 
 _LONGEST_NAME = 60
 
@@ -47,12 +48,16 @@ def save(name: str, table: Mapping[str, Any], lock: Lock | None) -> None:
     write_text(folder / "stack.toml", tomli_w.dumps(entry))
 
 
-def adopt_source(name: str, source: Path, own_config: LoadedConfig) -> AdoptedSource:
+def save_layer(name: str, pins: Sequence[Pin], *, trust: bool) -> None:
+    """Keep what the sender's project added to their stack."""
+    saved_layer.write(saved_stacks_folder() / name, pins, may_build=trust)
+
+
+def adopt_source(name: str, column_folder: Path, own_config: LoadedConfig) -> AdoptedSource:
     """Keep the sender's project beside the stack, with a config that lets it say only how its tests run."""
     folder = saved_stacks_folder() / name
-    adopted = AdoptedSource(folder / "source", folder / "config.toml")
-    remove_tree(adopted.project)
-    shutil.copytree(source, adopted.project, symlinks=True)
+    remove_tree(folder / "source")
+    adopted = AdoptedSource(enclosed.restore(column_folder, folder / "source"), folder / "config.toml")
     config = combine_configs(own_config.values, load(adopted.project).values)
     write_text(adopted.config_file, tomli_w.dumps(config))
     return adopted

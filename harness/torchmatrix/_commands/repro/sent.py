@@ -3,20 +3,20 @@
 import re
 import sys
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, decode, read_text
-from torchmatrix._commands.repro import bundle, packages, paste
+from torchmatrix._commands.repro import bundle, enclosed, packages, paste
 from torchmatrix._commands.repro.paste import Environment
 from torchmatrix._protocol.outcome import RED
 from torchmatrix._results.storage import folder
 from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord
 from torchmatrix._stacks import locks
-from torchmatrix._stacks.lockfile import Lock
+from torchmatrix._stacks.lockfile import Lock, Pin
 from torchmatrix._vendors import VENDORS
 
 _LARGEST_PASTE = 2 * MIB
@@ -32,7 +32,8 @@ class Sent:
     record: ColumnRecord | None = None
     lock: Lock | None = None
     failed: list[str] = field(default_factory=list)
-    source: Path | None = None
+    layer: Sequence[Pin] = ()  # what the project added to the lock
+    folder_with_source: Path | None = None
 
 
 def read(argument: str, scratch: Path) -> Sent:
@@ -58,7 +59,7 @@ def _read_standard_input() -> str:
 def _from_column(path: Path) -> Sent:
     record = folder.read_record(path)
     column = folder.read(path).column
-    lock = _read_lock(path)
+    lock = _read_lock(path / LOCK)
     versions: Mapping[str, str] = column.packages
     facts = dict(record.facts)
     if lock:
@@ -70,21 +71,17 @@ def _from_column(path: Path) -> Sent:
     for test, result in column.results.items():
         if result.outcome in RED and is_plain_id(test):
             received.failed.append(test)
-    if (path / bundle.SOURCE).is_dir():
-        received.source = path / bundle.SOURCE
+    if lock and (layer := _read_lock(path / LAYER)):
+        received.layer = layer.pins
+    if (path / enclosed.SOURCE).is_dir():
+        received.folder_with_source = path
     return received
 
 
-def _read_lock(column_folder: Path) -> Lock | None:
-    """Read the stack's lock, with what the project added to it."""
-    if not (column_folder / LOCK).exists():
+def _read_lock(path: Path) -> Lock | None:
+    if not path.exists():
         return None
-    lock = locks.read(column_folder / LOCK)
-    if not (column_folder / LAYER).exists():
-        return lock
-    layer = locks.read(column_folder / LAYER)
-    pins = {pin.name: pin for pin in (*lock.pins, *layer.pins)}
-    return Lock(list(pins.values()), lock.header)
+    return locks.read(path)
 
 
 def _environment(facts: Mapping[str, Any], versions: Mapping[str, str]) -> Environment:
