@@ -1,5 +1,6 @@
 """`init` writes new files only. The config goes into a file of its own, so pyproject.toml is never touched."""
 
+import contextlib
 import os
 import shlex
 import textwrap
@@ -11,12 +12,13 @@ from torchmatrix._base.errors import Exit, UsageError, writing_to
 from torchmatrix._commands.init.guessing import guess
 from torchmatrix._commands.init.source import table_at
 from torchmatrix._commands.init.workflow import workflow_for
-from torchmatrix._options.load import LoadedConfig, load
+from torchmatrix._options.load import LoadedConfig
 from torchmatrix._options.model import Config
 from torchmatrix._options.toml import read_toml, validate
 from torchmatrix._protocol.text import printable
+from torchmatrix._run.expansion import expand
 from torchmatrix._run.workspace import Workspace
-from torchmatrix._stacks import catalog
+from torchmatrix._stacks.axes import NoColumnError
 from torchmatrix._vendors import CPU
 
 
@@ -24,14 +26,14 @@ def init(workspace: Workspace) -> int:
     config_file = _config_file(workspace)
     if os.path.lexists(config_file):
         _say(f"{_shown(config_file)} has this project's config already, and stays as it is.")
-        config = workspace.config
-        stacks = config.values.stacks
+        readable = workspace
+        stacks = workspace.options.stacks
     else:
-        config = load(workspace.folder)
-        stacks = _write_config(config_file, config, workspace)
+        readable = Workspace({"project": workspace.folder})  # without a --config that does not exist yet
+        stacks = _write_config(config_file, readable.config, workspace)
 
     if workspace.typed.workflow:
-        _write_workflow(config_file, _cpu_stacks(stacks, config), workspace)
+        _write_workflow(config_file, _cpu_stacks(stacks, readable), workspace)
     _say_next_steps(workspace)
     return Exit.OK
 
@@ -63,12 +65,16 @@ def _write_config(file: Path, config: LoadedConfig, workspace: Workspace) -> lis
     return values.stacks
 
 
-def _cpu_stacks(references: Sequence[str], config: LoadedConfig) -> list[str]:
+def _cpu_stacks(references: Sequence[str], workspace: Workspace) -> list[str]:
     """Keep the stacks that need no GPU. If there are none, take the same releases on the CPU."""
-    stacks = {reference: catalog.get(reference, config) for reference in references}
-    on_cpu = [reference for reference, stack in stacks.items() if stack.vendor is CPU]
-    same_releases = sorted({f"{CPU.name}@{stack.torch}" for stack in stacks.values()})
-    return on_cpu or same_releases or [CPU.name]
+    if not references:
+        return [CPU.name]
+    on_cpu = []
+    for reference in references:
+        with contextlib.suppress(NoColumnError):  # `leave-out` has taken all its columns
+            if all(column.stack.vendor is CPU for column in expand([reference], workspace)):
+                on_cpu.append(reference)
+    return on_cpu or sorted({f"{CPU.name}@{column.stack.torch}" for column in expand(references, workspace)})
 
 
 def _write_workflow(config_file: Path, stacks: Sequence[str], workspace: Workspace) -> None:

@@ -1,5 +1,6 @@
 """Chooses the stacks: two releases of torch on the CPU, and on each kind of GPU that this machine has."""
 
+import contextlib
 from collections.abc import Sequence
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -23,11 +24,9 @@ def propose_stacks(allowed: SpecifierSet, pythons: str, config: LoadedConfig, pr
     python = _choose_python(catalog.get(CPU.name, config), pythons, proposal)
     releases = _cpu_releases(allowed, Target(python), config, proposal)
     proposal.extend("stacks", *(f"{CPU.name}@{release}" for release in releases))
-    for name in catalog.shipped():
-        stack = catalog.get(name, config)
-        if stack.vendor is not CPU and _has_device(stack):
-            _choose_python(stack, pythons, proposal)
-            proposal.extend("stacks", *_gpu_references(name, releases, allowed, proposal))
+    for stack in _stacks_with_a_gpu(config, proposal):
+        _choose_python(stack, pythons, proposal)
+        proposal.extend("stacks", *_gpu_references(stack.name, releases, proposal))
 
 
 def _choose_python(stack: Stack, pythons: str, proposal: Proposal) -> str:
@@ -90,19 +89,27 @@ def _locked_releases(name: str) -> list[Version]:
     return sorted(releases)
 
 
-def _has_device(stack: Stack) -> bool:
+def _stacks_with_a_gpu(config: LoadedConfig, proposal: Proposal) -> list[Stack]:
     try:
-        stack.vendor.find(local_machine(), stack.wheel)
-    except (NoDeviceError, BuildError):
-        return False
-    return True
+        machine = local_machine()
+    except BuildError as error:
+        proposal.doubts.append(f"This machine's GPUs could not be listed: {error}")
+        return []
+    stacks = []
+    for name in catalog.shipped():
+        stack = catalog.get(name, config)
+        if stack.vendor is not CPU:
+            with contextlib.suppress(NoDeviceError):
+                stack.vendor.find(machine, stack.wheel)
+                stacks.append(stack)
+    return stacks
 
 
-def _gpu_references(name: str, cpu_releases: Sequence[Version], allowed: SpecifierSet, proposal: Proposal) -> list[str]:
+def _gpu_references(name: str, cpu_releases: Sequence[Version], proposal: Proposal) -> list[str]:
     """Take the releases that the CPU has too, so that a verdict can tell a vendor's fault from a release's."""
     releases = [release for release in _locked_releases(name) if release in cpu_releases]
     if releases:
         proposal.reasons.append(f"This machine has a GPU for the {name} stack.")
     else:
-        proposal.doubts.append(f"No lock of the {name} stack meets `torch{allowed}`. Add `{name}@RELEASE` to `stacks`.")
+        proposal.doubts.append(f"The {name} stack has no lock for these releases. Add `{name}@RELEASE` to `stacks`.")
     return [f"{name}@{release}" for release in releases]
