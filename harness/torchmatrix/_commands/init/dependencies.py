@@ -13,11 +13,11 @@ from torchmatrix._commands.init.declarations import Declaration, Declared, Kind
 from torchmatrix._commands.init.packages import Need, provider
 from torchmatrix._commands.init.proposal import Proposal, in_words
 from torchmatrix._commands.init.runners import Runner
+from torchmatrix._options.values import USUAL_TEST_NAMES
 from torchmatrix._project.layer import AGENT_REQUIREMENTS
 from torchmatrix._vendors import is_part_of_torch
 
-_TEST_NAMES = ("test", "tests", "testing")  # a run installs the extras and groups with these names by itself
-_TEST_WORDS = {*_TEST_NAMES, "pytest", "unittest", "unittests"}
+_TEST_WORDS = {*USUAL_TEST_NAMES, "pytest", "unittest", "unittests"}
 _FILLER_WORDS = {"ci", "deps", "dev", "in", "pip", "reqs", "requirement", "requirements", "requires", "txt", "unit"}
 _TORCH_COMPANIONS = ("torchaudio", "torchcodec", "torchvision")
 # Beyond this, they are those of a large project's optional parts, which seldom resolve together.
@@ -57,7 +57,7 @@ class Dependencies:
         """Take the extras, or the groups, that are for tests. Name them only if a run would choose others."""
         declarations = self._of_kind(kind)
         runner_names = set(map(canonicalize_name, named_by_runner))
-        default_names = [entry.name for entry in declarations if entry.name in _TEST_NAMES]
+        default_names = [entry.name for entry in declarations if entry.name in USUAL_TEST_NAMES]
         test_names = default_names or [entry.name for entry in declarations if _is_for_tests(entry)]
         names = []
         for declaration in declarations:
