@@ -99,6 +99,21 @@ def test_a_dependency_whose_build_imports_torch_is_built_for_each_stack_once(mir
 
 
 @pytest.mark.slow
+@pytest.mark.network
+def test_an_extension_is_not_linked_from_the_objects_of_another_stack(venv_desk, mirror):
+    setup = (
+        "import os, torch\nfrom setuptools import setup\n"
+        "if not os.path.exists('kept.py'): open('kept.py', 'w').write(f'TORCH = {torch.__version__!r}')\n"
+        "setup(name='kept', version='1', py_modules=['kept'])"
+    )
+    mirror.sdist("simple", "kept", "1", setup)
+    venv_desk.write("torchmatrix.toml", "deps = ['kept']")
+    venv_desk.write("test_it.py", "import kept, torch\ndef test_a(): assert kept.TORCH == torch.__version__")
+    finished = venv_desk("run", "cpu", "--torch", "2.11.0,2.15.0")
+    assert finished.status == 0, finished
+
+
+@pytest.mark.slow
 def test_a_failed_build_names_the_package_and_shows_the_compilers_error(mirrored_desk, mirror):
     setup = (
         "import torch\nfrom setuptools import Extension, setup\nopen('c.c', 'w').write('int a = absent;')\n"

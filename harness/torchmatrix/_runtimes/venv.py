@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import tomli_w
 import uv
 
 from torchmatrix._base.errors import BuildError, writing_to
@@ -140,20 +139,25 @@ class VenvRuntime(CurrentRuntime):
             _build_git_pins(venv, step.source_script, progress)
 
     def _install_against_stack(self, venv: Path, step: Layer, chosen: ChosenLock, log: Log) -> None:
-        # uv's cache tells builds apart by their variables, so a wheel that was built for another torch is not reused.
-        stack_variable = {"TORCHMATRIX_LOCK": chosen.lock.digest}
-        config = tomli_w.dumps({"extra-build-variables": {pin.name: stack_variable for pin in step.pins}})
         with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
             with writing_to(Path(scratch)):
-                stack_builds.write(Path(scratch), step.fixed_versions, config)
-            env = stack_builds.variables(Path(scratch), str(_python_of(venv)))
-            vendor_env = dict(env)
-            if chosen.index_url:
-                vendor_env["UV_DEFAULT_INDEX"] = chosen.index_url
-            # A bare URL has no name for that table, and this venv is the cache of its build.
-            self._install(venv, step.requirements_file(SOURCE_SECTION), ["--no-cache"], env, log)
-            self._install(venv, step.requirements_file("vendor"), [], vendor_env, log)
-            self._install(venv, step.requirements_file("tools"), [], env, log)
+                stack_builds.write(Path(scratch), step.fixed_versions)
+            for section in (SOURCE_SECTION, "vendor", "tools"):
+                pins = step.requirements_file(section)
+                env = stack_builds.variables(Path(scratch), str(_python_of(venv)))
+                if section == "vendor" and chosen.index_url:
+                    env["UV_DEFAULT_INDEX"] = chosen.index_url
+                if pins and (section == SOURCE_SECTION or not self._are_all_wheels(venv, pins, env)):
+                    # uv keeps built wheels, and the object files beside their source, whichever torch they are for.
+                    env["UV_CACHE_DIR"] = str(cache_folder("wheels", f"built-{chosen.lock.digest}"))
+                self._install(venv, pins, [], env, log)
+
+    def _are_all_wheels(self, venv: Path, pins: str, env: Mapping[str, str]) -> bool:
+        try:
+            self._install(venv, pins, ["--dry-run", "--only-binary", ":all:"], env, discard)
+        except BuildError:
+            return False
+        return True
 
     def _install(self, venv: Path, pins: str, options: Sequence[str], env: Mapping[str, str], log: Log) -> None:
         """Install exactly what the text of a requirements file pins."""
