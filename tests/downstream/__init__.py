@@ -1,0 +1,1 @@
+"""Compares torchmatrix with plain pytest on slices of real libraries. See docs/downstream.md."""
