@@ -15,7 +15,7 @@ from torchmatrix._stacks import indexes
 def download(library, sources):
     """Return the bytes of the archive, once they match the pinned hash."""
     url = _find_url(library, sources)
-    archive = indexes._fetch(url, sources).content
+    archive = indexes.fetch(url, sources).content
     sha256 = hashlib.sha256(archive).hexdigest()
     if sha256 != library.sha256:
         raise CannotCompareError(
@@ -26,7 +26,7 @@ def download(library, sources):
 
 def _find_url(library, sources):
     page = urljoin(indexes.torch_page(sources.index_url), f"../{library.name}/")
-    for url in indexes._links(page, sources):
+    for url in indexes.links_on(page, sources):
         try:
             _name, version = parse_sdist_filename(indexes.file_name(url))
         except InvalidSdistFilename:

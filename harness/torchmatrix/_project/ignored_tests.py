@@ -10,9 +10,6 @@ from pathlib import Path
 from torchmatrix._project.listing import Listing, is_never_copied
 from torchmatrix._project.pytest_config import PytestConfig
 
-# pytest's defaults.
-_PYTHON_FILES = ("test_*.py", "*_test.py")
-_NORECURSEDIRS = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 # An ignored folder may hold a whole data set.
 _MOST_FILES_SEARCHED = 5_000
 _MOST_NAMES_SHOWN = 5
@@ -20,8 +17,8 @@ _MOST_NAMES_SHOWN = 5
 
 def notes_on_ignored_tests(listing: Listing, config: PytestConfig) -> list[str]:
     """Return a note that names the ignored tests and conftest.py files, or no note if there are none."""
-    patterns = ["conftest.py", *config.words("python_files", _PYTHON_FILES)]
-    skipped_folders = config.words("norecursedirs", _NORECURSEDIRS)
+    patterns = ["conftest.py", *config.python_files]
+    skipped_folders = config.norecursedirs
     test_paths = _test_paths(listing.root, config)
 
     names = []

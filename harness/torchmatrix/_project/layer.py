@@ -22,7 +22,7 @@ from torchmatrix._stacks.lockfile import Pin
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._vendors import _COMMON_PARTS_OF_TORCH, VENDORS, triton_pattern
+from torchmatrix._vendors import COMMON_PARTS_OF_TORCH, VENDORS, triton_pattern
 
 # The agent uses internals of both, so a new major release must be tried first.
 AGENT_REQUIREMENTS = ("pytest>=8,<10", "pytest-xdist>=3.6,<4")
@@ -274,7 +274,7 @@ class _Resolver:
 
 def fixed_pattern() -> str:
     """Return a regular expression that fully matches each package that a project must take as the stack has it."""
-    patterns = [triton_pattern(), *_COMMON_PARTS_OF_TORCH, *sorted(_COMPANIONS)]
+    patterns = [triton_pattern(), *COMMON_PARTS_OF_TORCH, *sorted(_COMPANIONS)]
     for vendor in VENDORS.values():
         patterns.extend(vendor.names.torch_libraries)
     return "|".join(patterns)

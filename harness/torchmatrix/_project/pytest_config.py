@@ -12,6 +12,8 @@ from typing import Any
 from torchmatrix._base.text import read_text
 
 _CONFIG_NAMES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+DEFAULT_PYTHON_FILES = ("test_*.py", "*_test.py")
+_DEFAULT_NORECURSEDIRS = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,16 @@ class PytestConfig:
     rootdir: Path
     file: Path | None = None  # the file that makes `rootdir` the rootdir
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def python_files(self) -> list[str]:
+        """The patterns of the files that pytest collects."""
+        return self.words("python_files", DEFAULT_PYTHON_FILES)
+
+    @property
+    def norecursedirs(self) -> list[str]:
+        """The patterns of the folders that pytest does not enter."""
+        return self.words("norecursedirs", _DEFAULT_NORECURSEDIRS)
 
     def words(self, option: str, default: Sequence[str] = ()) -> list[str]:
         """Return an option that holds a list, which may be written as one string."""

@@ -14,11 +14,11 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import suggestion
 from torchmatrix._options.model import Options
 from torchmatrix._options.toml import read_toml
+from torchmatrix._options.values import USUAL_TEST_NAMES
 from torchmatrix._project.markers import applicable, only_in_extra
 from torchmatrix._project.requirement_lines import gather
 from torchmatrix._stacks.resolve import Target
 
-_TEST_NAMES = ("test", "tests", "testing")
 _REQUIREMENT_FILES = ("requirements.txt", "requirements-test.txt", "test-requirements.txt")
 # What these backends ask for only once they run.
 _LATE_BUILD_REQUIREMENTS = {
@@ -121,7 +121,7 @@ def _chosen(named: Sequence[str] | None, available: Iterable[str], kind: str) ->
     """Check the extras or groups that were named. If none were, choose those with a usual name for tests."""
     known = [canonicalize_name(name) for name in available]
     if named is None:
-        return [name for name in _TEST_NAMES if name in known]
+        return [name for name in USUAL_TEST_NAMES if name in known]
     for name in named:
         if canonicalize_name(name) not in known:
             raise UsageError(f"the project has no {kind} `{name}`. {suggestion(name, known)}")

@@ -20,13 +20,15 @@ from torchmatrix._runtimes import ownership, package_access, staging
 from torchmatrix._runtimes.interface import THIS_MACHINE, Devices, Launch, Progress, Recipe, Task
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
+from torchmatrix._vendors import compiler_variables
 from torchmatrix._vendors.machine import local_machine
 from torchmatrix._vendors.model import Wheel
 
 # What a process needs to find compilers, drivers and certificates here.
 MACHINE_VARIABLES = (
-    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "LD_LIBRARY_PATH", "CC", "CXX", "CUDA_HOME"),
-    *("ROCM_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "LD_LIBRARY_PATH", "CC", "CXX"),
+    *compiler_variables(),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
 )
 
 

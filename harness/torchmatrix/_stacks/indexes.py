@@ -58,7 +58,7 @@ def _default_index() -> str:
 def offers(page: str, target: Target, sources: Sources) -> list[Offer]:
     """List the torch wheels that fit a target. `page` is an index's page, or anything that pip's find-links takes."""
     fitting = []
-    for location in _links(page, sources):
+    for location in links_on(page, sources):
         try:
             name, version, _build, tags = parse_wheel_filename(file_name(location))
         except ValueError:
@@ -86,9 +86,10 @@ def _fits_python(tag: Tag, target: Target) -> bool:
     return tag.abi in ("none", cpython) and tag.interpreter in ("py3", cpython)
 
 
-def _links(page: str, sources: Sources) -> list[str]:
+def links_on(page: str, sources: Sources) -> list[str]:
+    """List the URLs on an index's page, or those of the wheels in a folder."""
     if page.startswith(("http://", "https://")):
-        response = _fetch(page, sources)
+        response = fetch(page, sources)
         return _links_in_html(response.text, response.url)
     folder = Path(unquote(page.removeprefix("file://")))
     listing = folder / "index.html"
@@ -97,7 +98,8 @@ def _links(page: str, sources: Sources) -> list[str]:
     return [path.resolve().as_uri() for path in sorted(folder.glob("*.whl"))]
 
 
-def _fetch(url: str, sources: Sources) -> "requests.Response":
+def fetch(url: str, sources: Sources) -> "requests.Response":
+    """Get a URL. Raise BuildError if it gives no good answer."""
     import requests  # late, since it is slow to import and most runs fetch nothing
 
     try:

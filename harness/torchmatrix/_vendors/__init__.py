@@ -14,7 +14,7 @@ from pathlib import Path
 from torchmatrix._vendors.model import Vendor
 
 _COMMON_TRITON = "(?:pytorch-)?triton(?:-windows|-nightly)?"
-_COMMON_PARTS_OF_TORCH = ("torch", "(pytorch-)?triton(-.*)?", "xformers", "mslk")
+COMMON_PARTS_OF_TORCH = ("torch", "(pytorch-)?triton(-.*)?", "xformers", "mslk")
 
 
 def _discover() -> dict[str, Vendor]:
@@ -71,7 +71,7 @@ def is_triton(package_name: str) -> bool:
 
 def is_part_of_torch(package_name: str) -> bool:
     """Tell whether a package is built together with torch, so that a project must take it as the stack has it."""
-    patterns = list(_COMMON_PARTS_OF_TORCH)
+    patterns = list(COMMON_PARTS_OF_TORCH)
     for vendor in VENDORS.values():
         patterns.extend(vendor.names.torch_libraries)
     return is_triton(package_name) or re.fullmatch("|".join(patterns), package_name) is not None

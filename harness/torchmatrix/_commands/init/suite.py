@@ -13,11 +13,8 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import plural
 from torchmatrix._commands.init.proposal import Proposal, in_words
 from torchmatrix._commands.init.source import Module, Source, last_name, matches
-from torchmatrix._project.pytest_config import PytestConfig, find_config
+from torchmatrix._project.pytest_config import DEFAULT_PYTHON_FILES, PytestConfig, find_config
 
-# pytest's defaults.
-_PYTHON_FILES = ("test_*.py", "*_test.py")
-_NORECURSEDIRS = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 _OTHER_TEST_FILES = ("*_tests.py", "tests_*.py", "tests.py", "test.py")
 _TEST_FOLDERS = {"tests", "test", "testing", "unittests", "unit_tests"}
 _FOLDERS_WITHOUT_TESTS = ("bench", "benchmark", "benchmarks", "doc", "docs", "example", "examples", "scripts")
@@ -39,7 +36,7 @@ def find_suite(source: Source, proposal: Proposal) -> Suite:
         _propose_folders(folders, python_files, source, config, proposal)
     candidates = [name for name in python_files if _is_within(name, folders)]
 
-    patterns = config.words("python_files", _PYTHON_FILES)
+    patterns = config.python_files
     tests = _matching(candidates, patterns)
     if not tests or "python_files" not in config.options:
         tests += _propose_patterns(source, candidates, patterns, proposal)
@@ -51,7 +48,7 @@ def find_suite(source: Source, proposal: Proposal) -> Suite:
 
 def _searched_files(source: Source, config: PytestConfig) -> list[str]:
     """List the Python files, less those in the folders that pytest does not enter."""
-    skipped_folders = config.words("norecursedirs", _NORECURSEDIRS)
+    skipped_folders = config.norecursedirs
     names = []
     for name in source.matching("*.py"):
         folders = [str(folder) for folder in PurePosixPath(name).parents[:-1]]
@@ -70,7 +67,7 @@ def _configured_folders(source: Source, config: PytestConfig) -> list[str]:
 
 def _guess_folders(source: Source, python_files: Sequence[str]) -> list[str]:
     """List the top folders and files that hold tests, but for examples, benchmarks and the like."""
-    named_like_tests = _matching(python_files, [*_PYTHON_FILES, *_OTHER_TEST_FILES])
+    named_like_tests = _matching(python_files, [*DEFAULT_PYTHON_FILES, *_OTHER_TEST_FILES])
     in_test_folders = [name for name in python_files if not _TEST_FOLDERS.isdisjoint(name.split("/"))]
     tops = _tops_with_tests(in_test_folders, source)
     if tops:  # then a `test_utils.py` within the package is no test
@@ -93,7 +90,7 @@ def _propose_folders(
     """Keep pytest to the folders, if it would otherwise import scripts that are no tests."""
     outside = [name for name in python_files if not _is_within(name, folders)]
     if not _runs_doctests(config):
-        outside = _matching(outside, config.words("python_files", _PYTHON_FILES))
+        outside = _matching(outside, config.python_files)
     if not outside:
         return
     if config.rootdir == source.root:
