@@ -16,6 +16,7 @@ from torchmatrix._options.model import Options
 from torchmatrix._options.toml import read_toml
 from torchmatrix._options.values import USUAL_TEST_NAMES
 from torchmatrix._project.markers import applicable, only_in_extra
+from torchmatrix._project.package_names import seems_to_provide
 from torchmatrix._project.requirement_lines import gather
 from torchmatrix._stacks.resolve import Target
 
@@ -26,13 +27,6 @@ _LATE_BUILD_REQUIREMENTS = {
     "pdm": ["editables"],
     "mesonpy": ["ninja"],
     "scikit_build_core": ["cmake", "ninja"],
-}
-_PACKAGE_OF_MODULE = {
-    "pil": "pillow",
-    "cv2": "opencv",
-    "yaml": "pyyaml",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
 }
 
 
@@ -74,13 +68,11 @@ class ProjectRequirements:
 
     def extra_providing(self, module: str, target: Target) -> str:
         """Name the smallest extra that seems to provide a module, or return an empty string."""
-        package = _PACKAGE_OF_MODULE.get(module.lower(), canonicalize_name(module))
         sizes = {}
         for extra in self.extras:
             requirements = self._in_extras([extra], target)
             for requirement in requirements:
-                name = canonicalize_name(requirement.name)
-                if package == name or package in name.split("-"):
+                if seems_to_provide(canonicalize_name(requirement.name), module):
                     sizes[extra] = len(requirements)
         return min(sizes, key=sizes.__getitem__, default="")
 

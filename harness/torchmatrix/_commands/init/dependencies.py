@@ -10,11 +10,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchmatrix._commands.init.declarations import Declaration, Declared, Kind
-from torchmatrix._commands.init.packages import Need, provider
+from torchmatrix._commands.init.need import Need
 from torchmatrix._commands.init.proposal import Proposal, in_words
 from torchmatrix._commands.init.runners import Runner
 from torchmatrix._options.values import USUAL_TEST_NAMES
 from torchmatrix._project.layer import AGENT_REQUIREMENTS
+from torchmatrix._project.package_names import provider
 from torchmatrix._vendors import is_part_of_torch
 
 _TEST_WORDS = {*USUAL_TEST_NAMES, "pytest", "unittest", "unittests"}

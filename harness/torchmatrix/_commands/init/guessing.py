@@ -7,7 +7,7 @@ from torchmatrix._base.files import RESULTS_MARKER
 from torchmatrix._commands.init.declarations import Declaration, Kind, declaration_of_lines, read_declared
 from torchmatrix._commands.init.dependencies import Dependencies
 from torchmatrix._commands.init.imports import Imports, follow_imports, propose_python_path
-from torchmatrix._commands.init.packages import Need, requirement_for
+from torchmatrix._commands.init.need import Need
 from torchmatrix._commands.init.plugins import needed_plugins
 from torchmatrix._commands.init.proposal import Proposal
 from torchmatrix._commands.init.runners import Runner, read_runner
@@ -17,6 +17,7 @@ from torchmatrix._commands.init.suite import find_suite
 from torchmatrix._commands.init.variables import propose_variables
 from torchmatrix._options.load import LoadedConfig
 from torchmatrix._project import files
+from torchmatrix._project.package_names import requirement_for
 from torchmatrix._stacks import catalog, locks
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target

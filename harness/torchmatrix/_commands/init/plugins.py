@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from torchmatrix._commands.init.packages import Need
+from torchmatrix._commands.init.need import Need
 from torchmatrix._commands.init.source import Module, Source, last_name
 from torchmatrix._commands.init.suite import Suite
 

@@ -1,7 +1,6 @@
 """Tells which package provides a module."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
@@ -39,13 +38,6 @@ _PREFIXES = ("python-", "py")
 _SUFFIXES = ("-binary", "-core", "-cpu", "-gpu", "-headless", "-nightly", "-py", "-python", "-pytorch", "-torch")
 
 
-@dataclass(frozen=True)
-class Need:
-    requirement: str
-    cause: str  # a clause, such as "conftest.py imports `yaml`"
-    is_optional: bool = False  # only a part of the library needs it, so its name is not worth a guess
-
-
 def requirement_for(module: str) -> str:
     """Return the requirement that most likely provides a module."""
     return _PACKAGE_OF_MODULE.get(module, canonicalize_name(module))
@@ -57,6 +49,15 @@ def provider(package: str, names: Iterable[str]) -> str:
         if _stem(name) == _stem(package) or any(name == f"{prefix}{package}" for prefix in _PREFIXES):
             return name
     return ""
+
+
+def seems_to_provide(package: str, module: str) -> bool:
+    """Tell whether a package's canonical name suggests that it provides a module."""
+    likeliest = requirement_for(module).partition("<")[0]
+    if provider(likeliest, [package]):
+        return True
+    words = package.split("-")
+    return _stem(likeliest) in words or module.lower() in words
 
 
 def _stem(name: str) -> str:
