@@ -10,7 +10,7 @@ from torchmatrix._options.load import load as load_config
 from torchmatrix._report import ci, publish
 from torchmatrix._results.analysis import matrix
 from torchmatrix._results.storage import load, results_folder
-from torchmatrix._run import pytest_args
+from torchmatrix._run import environment, pytest_args
 from torchmatrix._run.column import folders_by_shard
 from torchmatrix._run.execute import RunSummary, execute
 from torchmatrix._run.failed import run_failed
@@ -28,6 +28,9 @@ def run(workspace: Workspace) -> RunSummary:
     plans = []
     if not workspace.options.failed:
         plans = plan_columns(workspace)
+    for plan in plans:
+        if plan.can_run:  # the `deps` of another machine's stack may name files that only it has
+            environment.check_deps(plan, workspace)
     with interrupts.deferred():
         with ci.inert_output(), Display().shown() as display:
             summary = _run_columns(workspace, plans, display)
@@ -57,7 +60,7 @@ def _coverage_threshold(workspace: Workspace) -> float | None:
     typed = workspace.typed
     configured_stacks = load_config(workspace.folder, typed.config).values.stacks
     leaves_stacks_out = typed.stacks and not set(configured_stacks) <= set(typed.stacks)
-    if leaves_stacks_out or typed.only or typed.suite or typed.shard != (1, 1):
+    if leaves_stacks_out or typed.chosen_values or typed.only or typed.suite or typed.shard != (1, 1):
         return None
     return threshold
 
