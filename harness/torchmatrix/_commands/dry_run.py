@@ -82,6 +82,7 @@ def _describe_environment(plan: ColumnPlan, workspace: Workspace, resolved: Reso
     yield _Line("apt", " ".join(recipe.layer.apt))
     yield _Line("git", ", ".join(f"{source.name} at {source.commit[:12]}" for source in plan.stack.sources))
     yield _Line("install", _describe_pins(recipe.layer))
+    yield _Line("local", ", ".join(package.label for package in resolved.local_packages))
 
 
 def _describe_pins(layer: Layer) -> str:
