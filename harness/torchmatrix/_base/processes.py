@@ -146,7 +146,7 @@ def stream(
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """Ask a running process to end, and then kill its whole group."""
+    """Ask a running process to end, and then kill all that it started."""
     if process.poll() is not None:
         return
     process.terminate()
@@ -154,7 +154,17 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.wait(_GRACE_SECONDS)
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
+    _kill_session(process.pid)
     process.wait()
+
+
+def _kill_session(session_id: int) -> None:
+    """Kill what is left of a session that `stream` began. ninja gives each compiler a process group of its own."""
+    for folder in Path("/proc").glob("[0-9]*"):
+        pid = int(folder.name)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            if os.getsid(pid) == session_id:
+                os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 
 class CommandResult(NamedTuple):

@@ -1,6 +1,8 @@
 import signal
+import sys
 import threading
 
+import filelock
 import pytest
 
 from torchmatrix._base.errors import StoppedError
@@ -9,6 +11,28 @@ from torchmatrix._base.processes import acquire_lock, capture, discard, interrup
 
 def test_a_command_gives_its_status_and_output():
     assert capture(["sh", "-c", "echo out; echo error >&2; exit 3"], discard) == (3, "out\nerror")
+
+
+def test_stopping_a_command_ends_its_children_in_other_groups(tmp_path):
+    lock = tmp_path / "lock"
+    script = (
+        "import filelock, os, sys, time\n"
+        "if os.fork() == 0:\n"
+        "    os.setpgid(0, 0)\n"
+        "    with filelock.FileLock(sys.argv[1]):\n"
+        "        print('started', flush=True)\n"
+        "        time.sleep(30)\n"
+        "else:\n"
+        "    os.wait()\n"
+    )
+
+    def stop(line):
+        raise StoppedError(line)
+
+    with pytest.raises(StoppedError, match="started"):
+        capture([sys.executable, "-c", script, lock], stop)
+    with filelock.FileLock(lock, timeout=10) as freed:
+        assert freed.is_locked
 
 
 def test_the_error_of_a_source_follows_its_items():
