@@ -138,7 +138,7 @@ def test_shards_of_different_runs_do_not_merge(desk, difference):
     assert f"its {difference} differs" in finished.column["reason"]
 
 
-@pytest.mark.parametrize("mistake", ["--typo", "--pdb", "--lf", "absent_file.py"])
+@pytest.mark.parametrize("mistake", ["--typo", "--pdb", "--lf", "--co", "absent_file.py"])
 def test_a_run_that_is_refused_leaves_the_earlier_results_as_they_were(project, mistake):
     def content():
         return {

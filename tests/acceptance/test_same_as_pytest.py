@@ -200,3 +200,31 @@ def test_a_monorepos_config_above_the_project_holds(desk, either_mode):
     finished = desk("run", "cpu", "--project", "pkg", "--out", "results")
     assert finished.outcomes() == {"test_a": "passed", "test_b": "failed"}
     assert finished.report["tests"][0]["id"] == "pkg/tests/test_it.py::test_b"
+
+
+def test_a_test_may_do_as_it_likes_with_its_process(desk):
+    desk.write(
+        "test_it.py",
+        """
+        import argparse, os, sys
+        def test_no_argument_of_ours(): argparse.ArgumentParser().parse_args()
+        def test_process_group(): os.setpgrp()
+        def test_child_exits_through_pytest():
+            if os.fork() == 0: sys.exit(0)
+            os.wait()
+    """,
+    )
+    desk.write(
+        "test_lasting_mocks.py",
+        """
+        import _pytest.timing, unittest.mock, pytest
+        @pytest.fixture(scope="module", autouse=True)
+        def mocks():  # freezegun moves pytest's clock like this
+            with unittest.mock.patch("json.dumps", return_value="{}"):
+                with unittest.mock.patch.object(_pytest.timing, "perf_counter", lambda: 1.7e9): yield
+        def test_first(): pass
+        def test_second(): pass
+    """,
+    )
+    finished = desk("run", "cpu")
+    assert (finished.status, finished.column["counts"]) == (0, {"passed": 5}), finished

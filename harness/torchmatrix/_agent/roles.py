@@ -57,8 +57,8 @@ def _run_pytest(context: ProcessContext) -> int:
     import pytest
 
     preload.watch_for_torch_import()
-    arguments = ["-p", f"{__package__}.testing.plugin", *context.folder.job.pytest_args]
-    sys.argv = ["pytest", *arguments]
+    sys.argv = ["pytest", *context.folder.job.pytest_args]
+    arguments = ["-p", f"{__package__}.testing.plugin", *sys.argv[1:]]
     try:
         returned = Returned(int(pytest.main(arguments)))
     except SystemExit as error:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import json
 import typing
 from collections.abc import Callable, Iterable
 from enum import Enum
+from json import dumps, loads  # bound now, since a test may leave them mocked
 from typing import Any, TypeVar
 
 _Message = TypeVar("_Message")
@@ -17,13 +17,13 @@ _JSON_TYPES: dict[Any, tuple[type, ...]] = {str: (str,), bool: (bool,), int: (in
 
 def encode(message: object) -> str:
     """Return the message as one line of ASCII, which starts with the name of its class."""
-    return json.dumps({_TAG: _tag_of(type(message)), **vars(message)}, default=vars)
+    return dumps({_TAG: _tag_of(type(message)), **vars(message)}, default=vars)
 
 
 def decode(line: str | bytes, kinds: Iterable[type[_Message]]) -> _Message:
     """Return the message in a line. Raise ValueError unless it is of one of these kinds. Unknown keys are ignored."""
     try:
-        fields = json.loads(line)
+        fields = loads(line)
         for kind in kinds:
             annotation: Any = kind
             if _tag_of(kind) == fields[_TAG]:

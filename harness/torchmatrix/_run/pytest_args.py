@@ -8,7 +8,12 @@ _NEEDS_A_TERMINAL = "needs a terminal, and a run has none. Use `torchmatrix debu
 _NEEDS_THE_LAST_RUN = (
     "would run every test, since each run starts in a fresh copy with no pytest cache. Use `torchmatrix run --failed`."
 )
+_RUNS_NO_TEST = "runs no test, so it has no results. Use it in the same environment with `torchmatrix shell STACK`."
 _REFUSED = {
+    "--co": _RUNS_NO_TEST,
+    "--collect-only": _RUNS_NO_TEST,
+    "--setup-only": _RUNS_NO_TEST,
+    "--setup-plan": _RUNS_NO_TEST,
     "--pdb": _NEEDS_A_TERMINAL,
     "--trace": _NEEDS_A_TERMINAL,
     "--lf": _NEEDS_THE_LAST_RUN,

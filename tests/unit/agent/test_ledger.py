@@ -61,3 +61,13 @@ def test_a_crowded_test_takes_its_group_along():
     ledger.send_to_run_alone("b", "ran out of memory")
     ledger.record(passed("c"), "worker")
     assert ledger.next_batch(2) == Batch(["a", "b"], is_alone=True)
+
+
+def test_only_the_last_retry_completes_the_suite():
+    ledger = ledger_for("ab", retries=1)
+    assert ledger.is_completed_by(ledger.next_batch(1))
+    ledger.record(failed("a"), "first")
+    ledger.record(failed("b"), "first")
+    assert not ledger.is_completed_by(ledger.next_batch(1))
+    ledger.record(passed("a"), "second")
+    assert ledger.is_completed_by(ledger.next_batch(1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import pytest
@@ -23,6 +24,7 @@ def forget_last_failures(config: pytest.Config) -> None:
     """Switch off `--lf` and `--sw`, which would select tests by what the job's previous session left in the cache."""
     config.option.lf = False
     config.option.stepwise = False
+    config.option.stepwise_skip = False
 
 
 def keep_earlier_coverage(config: pytest.Config) -> None:
@@ -32,6 +34,16 @@ def keep_earlier_coverage(config: pytest.Config) -> None:
 
 def waive_coverage_threshold(config: pytest.Config) -> None:
     config.known_args_namespace.cov_fail_under = 0
+
+
+def coverage_is_short(config: pytest.Config) -> bool:
+    """Say whether pytest-cov has found its threshold missed. It knows once the tests are over."""
+    plugin: Any = config.pluginmanager.get_plugin("_cov")
+    if plugin is None or plugin.cov_total is None or not plugin.options.cov_fail_under:
+        return False
+    should_fail_under = importlib.import_module("coverage.results").should_fail_under
+    precision = getattr(plugin.options, "cov_precision", None) or 0
+    return bool(should_fail_under(plugin.cov_total, plugin.options.cov_fail_under, precision))
 
 
 def switch_coverage_off(config: pytest.Config) -> None:

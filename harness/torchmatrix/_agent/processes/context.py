@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import os
+from os import fstat  # bound now, since a test may leave it mocked
 from pathlib import Path
 
 from ..._protocol import codec
@@ -38,7 +39,7 @@ class ProcessContext:
 
     def log_offset(self) -> int:
         """Return how much this process has printed so far, so that what it prints next can be told apart."""
-        return os.fstat(self._log).st_size
+        return fstat(self._log).st_size
 
 
 def read_round(folder: Path) -> Round:

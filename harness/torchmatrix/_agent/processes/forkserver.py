@@ -85,17 +85,17 @@ def _fork_under_a_keeper(link: socket.socket, lifeline: int) -> list[str]:
     with link.makefile("rb") as reader:
         request = _Request(**json.loads(reader.readline()))
     stem = Path(request.folder, f"{request.role}-{os.getpid()}")
-    journal = Journal(stem.with_suffix(".jsonl"))
-    os.setpgid(0, 0)  # a kill of the supervisor's group must leave the keeper to clean up
+    journal_file = stem.with_suffix(".jsonl")
+    os.setsid()  # a kill of the supervisor's group must leave the keeper to clean up
     family.adopt_orphans()
     if pid := os.fork():
         for pipe in pipes:
             os.close(pipe)
-        _keep(pid, journal, lifeline)
+        _keep(pid, Journal(journal_file), lifeline)
     link.close()
     os.close(lifeline)
-    os.setsid()
-    journal.write(Spawned(os.getpid()))
+    os.setpgid(0, 0)
+    Journal(journal_file).write(Spawned(os.getpid()))
     _redirect_streams(request, pipes, stem.with_suffix(".log"))
     os.chdir(request.cwd)
     os.environ.clear()

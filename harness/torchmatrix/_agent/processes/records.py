@@ -192,6 +192,16 @@ class Finishing(Record):
 
 
 @dataclass(frozen=True)
+class FailedByAHook(Record):
+    """A hook has made the status red, although failed tests had done so already."""
+
+
+@dataclass(frozen=True)
+class CoverageIsShort(Record):
+    """pytest-cov's threshold is missed."""
+
+
+@dataclass(frozen=True)
 class Returned(Record):
     """pytest has come to its end."""
 

@@ -21,7 +21,7 @@ def refusal(ending: Ending) -> JobError | None:
     """Return the error if pytest would not start: for its arguments, or for a conftest.py that fails."""
     for process in reversed(ending.processes):  # a worker knows the cause better than its controller
         if process.returned is not None and process.returned.status == _USAGE_ERROR:
-            output = _output_of(process)[-_OUTPUT_SHOWN:]
+            output = _output_of(process)[-_OUTPUT_SHOWN:].replace("pytest.main()", "pytest")
             if "while loading conftest" in output:
                 return JobError(f"pytest cannot start:\n{output}")
             return PytestRefusedError(f"pytest refused to run:\n{output}")
@@ -42,11 +42,19 @@ def session_failure(ending: Ending) -> Attempt | None:
             continue
         if process.returned.status in (_OK, _NO_TESTS) or _is_explained(process, ending):
             continue
-        output = _output_of(process)
-        headline = f"pytest ended with status {process.returned.status}, although no test failed:"
-        failure = Failure(Outcome.FAILED, "\n".join([headline, *_telling_lines(output)]), output)
-        return Attempt(SESSION_ROW, Outcome.FAILED, failures=(failure,))
+        return _session_row(f"pytest ended with status {process.returned.status}, although no test failed:", process)
     return None
+
+
+def failure_beside_failed_tests(ending: Ending) -> Attempt:
+    """Return a row for a verdict on the session, which must stay when a retry or a fix clears the failed tests."""
+    return _session_row("A plugin or a hook failed pytest's session, apart from any test:", ending.processes[0])
+
+
+def _session_row(headline: str, process: MonitoredProcess) -> Attempt:
+    output = _output_of(process)
+    failure = Failure(Outcome.FAILED, "\n".join([headline, *_telling_lines(output)]), output)
+    return Attempt(SESSION_ROW, Outcome.FAILED, failures=(failure,))
 
 
 def _is_explained(process: MonitoredProcess, ending: Ending) -> bool:

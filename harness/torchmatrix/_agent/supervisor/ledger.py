@@ -13,6 +13,8 @@ from ..processes.records import Planned
 from ..scheduling import planning
 
 _REMEMBERED_NOTE = "It ran alone, because an earlier run could not fit it beside other workers."
+# A test may also run again alone, and pytest-rerunfailures repeats one that crashed its worker.
+_EXTRA_RUNS_TOLERATED = 10
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,12 @@ class Ledger:
     def has_row(self, row: str) -> bool:
         return row in self._attempts
 
+    def is_red(self, row: str) -> bool:
+        return row in self._red
+
+    def is_run_without_end(self, test: str) -> bool:
+        return len(self._processes[test]) > self._retries + _EXTRA_RUNS_TOLERATED
+
     @property
     def attempt_count(self) -> int:
         return sum(map(len, self._attempts.values()))
@@ -111,12 +119,21 @@ class Ledger:
                 return Batch(alone, is_alone=True)
         return self._next_retries(workers)
 
+    def due_for_a_retry(self) -> list[str]:
+        if self.plan is None:
+            return []
+        retriable = set(self.plan.tests).intersection(self.plan.collection.tests)
+        return [test for test in self._red if test in retriable and len(self._processes[test]) <= self._retries]
+
+    def is_completed_by(self, batch: Batch) -> bool:
+        """Say whether every collected test has had its last run, if this batch passes."""
+        if self.plan is None or len(self.plan.tests) != len(self.plan.collection.tests):
+            return False
+        return set(batch.tests) == {*self.waiting(), *self.due_for_a_retry()}
+
     def _next_retries(self, workers: int) -> Batch | None:
         """Return at most one test for each worker, so that each gets a fresh process."""
-        if self.plan is None:
-            return None
-        retriable = set(self.plan.tests).intersection(self.plan.collection.tests)
-        tests = [test for test in self._red if test in retriable and len(self._processes[test]) <= self._retries]
+        tests = self.due_for_a_retry()
         if shared := [test for test in tests if test not in self._alone]:
             return Batch(shared[:workers], is_retry=True)
         if tests:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..._protocol.attempts import SESSION_ROW
 from ..._protocol.events import Attempted, Facts
@@ -14,6 +14,16 @@ from . import exit_status, probing
 from .launcher import Launcher
 from .ledger import Batch, Ledger
 from .session import Ending, PytestSession
+
+
+@dataclass(frozen=True)
+class _Progress:
+    """One of these differs after each session that was of any use."""
+
+    has_plan: bool
+    attempts: int
+    tests_crowded_out: int
+    settings: Round
 
 
 class Rounds:
@@ -40,13 +50,14 @@ class Rounds:
             self._learn_from(current_round, ending)
             self._check(current_round, ending, made_progress=self._progress() != progress_before)
             device_may_be_lost = ending.lost_a_process and self._folder.job.device != "cpu"
+        if self._coverage_was_lost and self.configured.coverage_config:
+            self._events.note("A process died before it saved its coverage, so pytest-cov's threshold does not apply.")
         if self.ledger.has_reached_maxfail and (self.ledger.plan is None or self.ledger.waiting()):
             raise JobError(f"pytest stopped early, as -x or --maxfail={self.ledger.maxfail} asks.")
 
-    def _progress(self) -> tuple[object, ...]:
-        """Return a value that differs after each session that was of any use."""
+    def _progress(self) -> _Progress:
         ledger = self.ledger
-        return ledger.plan is None, ledger.attempt_count, len(ledger.crowded_out), self._first_round
+        return _Progress(ledger.plan is not None, ledger.attempt_count, len(ledger.crowded_out), self._first_round)
 
     def _next_round(self) -> Round | None:
         if self.ledger.plan is None:
@@ -72,14 +83,13 @@ class Rounds:
         failures_so_far = self.ledger.failure_count
         if batch.is_retry:
             failures_so_far = 0
-        runs_all_the_rest = batch.tests == self.ledger.waiting() and len(plan.tests) == len(plan.collection.tests)
         return replace(
             self._first_round,
             workers=workers,
             has_plan=True,
             tests=tuple(batch.tests),
             is_retry=batch.is_retry,
-            completes_the_suite=runs_all_the_rest and not self._coverage_was_lost,
+            completes_the_suite=self.ledger.is_completed_by(batch) and not self._coverage_was_lost,
             first_collection=plan.collection.tests,
             random_seed=self.configured.random_seed,
             failures_so_far=failures_so_far,
@@ -134,7 +144,11 @@ class Rounds:
             raise JobError(f"pytest did not collect {len(left_over)} of the planned tests, such as {left_over[0]}")
 
     def _record_session_failure(self, ending: Ending) -> None:
+        # The last retry checks the coverage again, with what the retries have added.
+        coverage_is_final = not self._coverage_was_lost and not self.ledger.due_for_a_retry()
         attempt = exit_status.session_failure(ending)
+        if ending.was_failed_by_a_hook or (ending.coverage_is_short and coverage_is_final):
+            attempt = attempt or exit_status.failure_beside_failed_tests(ending)
         if attempt is not None and not self.ledger.has_row(SESSION_ROW):
             attempt = self._folder.masker.attempt(attempt)
             self._events.send(Attempted(self.ledger.record(attempt, "session")))

@@ -40,6 +40,8 @@ class Ending:
     broken_collectors: list[str] = field(default_factory=list)
     processes: list[MonitoredProcess] = field(default_factory=list)
     processes_with_failures: set[str] = field(default_factory=set)  # as pytest itself counts them
+    was_failed_by_a_hook: bool = False
+    coverage_is_short: bool = False
     lost_a_process: bool = False  # so tests may be left over through no wish of pytest's
     was_abandoned: bool = False
     ids_differ: bool = False
@@ -131,6 +133,10 @@ class PytestSession:
         elif isinstance(record, records.Retiring):
             self._ending.lost_a_process = True
             self._events.log(f"Going on in a new process, since {record.reason}.")
+        elif isinstance(record, records.FailedByAHook):
+            self._ending.was_failed_by_a_hook = True
+        elif isinstance(record, records.CoverageIsShort):
+            self._ending.coverage_is_short = True
         elif isinstance(record, records.Crowded):
             self._give_up_on_workers(record.shortage)
         elif isinstance(record, records.Stopped):
@@ -165,6 +171,11 @@ class PytestSession:
             if test in self._ledger.crowded_out and attempt.outcome not in RED:
                 self._events.send(NeedsToRunAlone(test))
         self._events.send(Attempted(self._ledger.record(attempt, process.name)))
+        if attempt.outcome in RED and self._ledger.is_run_without_end(test):
+            raise JobError(
+                f"{test} is run again and again, although other tests were asked for. "
+                "A hook changes the tests after collection: do that in pytest_collection_modifyitems."
+            )
 
     def _record_collector(self, process: MonitoredProcess, collector: str, attempt: Attempt) -> None:
         if attempt.outcome in RED:
@@ -173,7 +184,8 @@ class PytestSession:
 
     def _record_row(self, process: MonitoredProcess, attempt: Attempt) -> None:
         """Record a result that belongs to no test, once: every worker meets the same broken module."""
-        if not self._ledger.has_row(attempt.test):
+        is_worse = attempt.outcome in RED and not self._ledger.is_red(attempt.test)  # collectors can share an id
+        if is_worse or not self._ledger.has_row(attempt.test):
             self._events.send(Attempted(self._ledger.record(attempt, process.name)))
 
     def _handle_exit(self, process: MonitoredProcess) -> None:

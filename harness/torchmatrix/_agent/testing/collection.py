@@ -64,23 +64,23 @@ class CollectionRecorder:
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
     def pytest_pass_over_quarantined(self, collector: pytest.Collector) -> pytest.CollectReport | None:
-        if collector.nodeid in self._context.round.quarantined:
+        if _name_of(collector) in self._context.round.quarantined:
             return _empty_report(collector)
         return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
-        self._journal.write(Importing(collector.nodeid, self._context.log_offset()))
+        self._journal.write(Importing(_name_of(collector), self._context.log_offset()))
         try:
             report: pytest.CollectReport = yield
         except (SystemExit, KeyboardInterrupt):
             report = pytest.CollectReport(collector.nodeid, "failed", traceback.format_exc(), [])
-        row = collector_row(self._masker.test_id(collector.nodeid))
+        row = collector_row(self._masker.test_id(_name_of(collector)))
         if report.failed:
             report = self._record_failure(collector, row, report)
         elif report.skipped:
             attempt = Attempt(row, Outcome.SKIPPED, skip_reason=reports.message_of(report))
-            self._journal.write(NotCollected(collector.nodeid, self._masker.attempt(attempt)))
+            self._journal.write(NotCollected(_name_of(collector), self._masker.attempt(attempt)))
         self._journal.write(Imported())
         return report
 
@@ -96,8 +96,15 @@ class CollectionRecorder:
         attempt = Attempt(row, Outcome.ERROR, failures=(failure,), output=reports.output_of([report]))
         if find_known_failure(row, failure, self._context.round.known_failures):
             report = _empty_report(collector)
-        self._journal.write(NotCollected(collector.nodeid, self._masker.attempt(attempt), report.failed))
+        self._journal.write(NotCollected(_name_of(collector), self._masker.attempt(attempt), report.failed))
         return report
+
+
+def _name_of(collector: pytest.Collector) -> str:
+    """Return the collector's id. pytest gives none to a file that is named outside its rootdir."""
+    if isinstance(collector, pytest.File) and not collector.nodeid:
+        return os.path.relpath(collector.path, collector.config.rootpath)
+    return collector.nodeid
 
 
 def _empty_report(collector: pytest.Collector) -> pytest.CollectReport:

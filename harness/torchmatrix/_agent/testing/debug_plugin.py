@@ -28,7 +28,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
     xdist_internals.set_worker_count(config.option, 1)
     plugin_internals.switch_reruns_off(config)
     path = config.rootpath / _folder.job.debug_test.partition("::")[0]
-    if path.exists():  # then no other module needs importing
+    if path != config.rootpath and path.exists():  # then no other module needs importing
         config.args[:] = [os.path.relpath(path)]
     return (yield)
 

@@ -7,6 +7,7 @@ import traceback
 import warnings
 from collections.abc import Generator
 from dataclasses import replace
+from time import CLOCK_MONOTONIC, clock_gettime
 from typing import Any
 
 import pytest
@@ -46,13 +47,17 @@ class AttemptRecorder:
         if reason := marker.needs_of(item).unmet_in(self._context.round):
             item.add_marker(pytest.mark.skip(reason=reason))
         self._journal.write(Started(test, plugin_internals.timeout_plugin_limit(item), self._context.log_offset()))
+        start = clock_gettime(CLOCK_MONOTONIC)
         try:
             with measuring(self._device) as measurements:
                 handled = yield
         except BaseException as error:
             self._record_interruption(test, error)
             raise
-        attempt = replace(reports.fold(test, self._reports), measurements=measurements)
+        attempt = reports.fold(test, self._reports)
+        # Under a mocked clock, such as freezegun's, pytest's duration can be decades.
+        duration = min(attempt.duration, clock_gettime(CLOCK_MONOTONIC) - start)
+        attempt = replace(attempt, duration=duration, measurements=measurements)
         # Still on this test's clock: a device that hangs here was hung by it.
         attempt = self._with_late_device_error(attempt)
         damage = self._device_damage(attempt)

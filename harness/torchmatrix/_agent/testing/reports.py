@@ -15,6 +15,9 @@ from ..compat.plugin_internals import is_subtest
 FRAME = "torchmatrix_frame"
 EXCUSED = "torchmatrix_excused"
 _PYTEST_TIMEOUT = re.compile(r"Failed: Timeout \(?>")
+_DOCTEST_FAILURE = re.compile(
+    r"^((?:Expected|Differences|UNEXPECTED EXCEPTION)\b.*?)^(?:Traceback |[^\n]+: DocTestFailure$)", re.M | re.S
+)
 _NEVER_CALLED = Failure(Outcome.ERROR, "The test was never called: a plugin or a hook reported no result.")
 
 
@@ -31,6 +34,8 @@ def message_of(report: Any) -> str:
     if isinstance(report.longrepr, tuple):
         return str(report.longrepr[2]).removeprefix("Skipped: ")
     text = str(report.longrepr or "").strip()
+    if doctest_failure := _DOCTEST_FAILURE.search(text):
+        return doctest_failure[1].strip()
     return error_lines(text) or text.rpartition("\n")[2]
 
 

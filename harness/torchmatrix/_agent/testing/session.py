@@ -9,8 +9,12 @@ import pytest
 from ..compat import plugin_internals
 from ..observers.device import Device
 from ..processes.context import ProcessContext
-from ..processes.records import Configured, Crowded, Finishing, InternalError, Role
+from ..processes.records import Configured, CoverageIsShort, Crowded, FailedByAHook, Finishing, InternalError, Role
 from . import own_junit, shortages
+
+
+class _StatusFromTests(int):
+    """Tells the status that failed tests have caused from an equal one that a hook sets."""
 
 
 class SessionRecorder:
@@ -31,7 +35,7 @@ class SessionRecorder:
             own_junit.replay(writer, self._context.round.earlier_attempts)
         configured = Configured(
             workers,
-            maxfail=config.getoption("maxfail") or 0,
+            maxfail=_failures_that_stop(config),
             random_seed=plugin_internals.random_seed(config),
             junit_file=junit_file,
             coverage_config=plugin_internals.coverage_config_file(config),
@@ -43,9 +47,26 @@ class SessionRecorder:
         report_internal_error(self._context, str(excrepr))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self) -> Generator[None]:
-        self._context.journal.write(Finishing(self._context.log_offset()))
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        journal = self._context.journal
+        journal.write(Finishing(self._context.log_offset()))
+        if plugin_internals.coverage_is_short(session.config):
+            journal.write(CoverageIsShort())
+        may_be_cleared = session.exitstatus == pytest.ExitCode.TESTS_FAILED and self._context.folder.options.retries
+        if may_be_cleared:
+            session.exitstatus = _StatusFromTests(session.exitstatus)
         yield
+        if may_be_cleared and session.exitstatus and not isinstance(session.exitstatus, _StatusFromTests):
+            journal.write(FailedByAHook())
+
+
+def _failures_that_stop(config: pytest.Config) -> int:
+    """Return the number of failures at which pytest stops, or 0."""
+    if config.getoption("stepwise_skip", False):
+        return 2
+    if config.getoption("stepwise", False):
+        return 1
+    return config.getoption("maxfail") or 0
 
 
 def report_internal_error(context: ProcessContext, text: str) -> None:
