@@ -15,7 +15,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install --editable .
-      - run: nox -s lint tests
+      - run: nox -s lint tests slow
 
   # Proves each shipped lock against the vendor's real index. No GPU is needed for that.
   images:
