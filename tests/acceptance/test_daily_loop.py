@@ -61,7 +61,7 @@ def test_a_failure_is_debugged_fixed_and_rerun(desk, tmp_path):
     assert "nothing ran" in desk("run", "--failed").stderr
 
 
-def test_failed_reruns_mended_modules_and_missing_tests_and_drops_removed_ones(desk):
+def test_failed_reruns_mended_modules_and_missing_tests_and_renamed_ones(desk):
     desk.write("test_a.py", "def test_fine(): pass\ndef test_old(): 1 / 0\ndef test_after(): pass")
     desk.write("test_b.py", "import absent")
     assert desk("run", "cpu", "--", "--maxfail", "2").column["counts"] == {
@@ -70,10 +70,10 @@ def test_failed_reruns_mended_modules_and_missing_tests_and_drops_removed_ones(d
         "missing": 1,
         "passed": 1,
     }
-    desk.write("test_a.py", "def test_fine(): 1 / 0\ndef test_after(): pass")
+    desk.write("test_a.py", "def test_fine(): pass\ndef test_renamed(): pass\ndef test_after(): pass")
     desk.write("test_b.py", "def test_new(): pass")
     finished = desk("run", "cpu", "--failed")
-    assert finished.outcomes() == dict.fromkeys(["test_fine", "test_after", "test_new"], "passed")
+    assert finished.outcomes() == dict.fromkeys(["test_fine", "test_renamed", "test_after", "test_new"], "passed")
     assert (finished.status, "no longer collected: test_a.py::test_old" in finished.stdout) == (0, True)
 
 

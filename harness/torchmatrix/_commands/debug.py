@@ -8,7 +8,7 @@ from torchmatrix._results.analysis.rows import DEVICE, line_up
 from torchmatrix._results.model import Column
 from torchmatrix._results.storage import load
 from torchmatrix._run import again, terminal_job
-from torchmatrix._run.plan import plan_columns
+from torchmatrix._run.plan import only_column
 from torchmatrix._run.workspace import Workspace
 
 
@@ -25,7 +25,7 @@ def debug(workspace: Workspace) -> int:
     else:
         workspace = workspace.with_flags(stacks=[name])
     try:
-        plan = again.only_plan(plan_columns(workspace), name)
+        plan = only_column(workspace, "debug")
     except UsageError as error:
         if columns or not stored:
             raise

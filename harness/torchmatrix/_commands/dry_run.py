@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchmatrix._base.errors import BuildError, Exit
+from torchmatrix._base.errors import BuildError, Exit, UsageError
 from torchmatrix._base.text import plural
 from torchmatrix._project.layer import Layer
 from torchmatrix._report import terminal
@@ -22,6 +22,10 @@ class _Line(NamedTuple):
 
 
 def dry_run(workspace: Workspace) -> Exit:
+    if workspace.options.failed:
+        raise UsageError(
+            "--dry-run cannot show a run with --failed. `torchmatrix report` lists what is red or missing."
+        )
     screen = terminal.console()
     project = workspace.project
     origin = str(project.root)

@@ -1,11 +1,7 @@
 """Asks again for a column that is stored, as `run --failed` and `debug` do."""
 
-from collections.abc import Sequence
-
-from torchmatrix._base.errors import UsageError
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.model import Column
-from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
 
 
@@ -20,10 +16,3 @@ def workspace_for(column: Column, typed_now: Workspace) -> Workspace:
     pytest_args = [*flags.get("typed-pytest-args", ()), *typed_now.typed.typed_pytest_args]
     merged = Workspace({**flags, **typed_now.flags})
     return merged.with_flags(stacks=[column.invocation["stack"]], releases=[], typed_pytest_args=pytest_args)
-
-
-def only_plan(plans: Sequence[ColumnPlan], name: str) -> ColumnPlan:
-    if len(plans) > 1:
-        choices = ", ".join(plan.id for plan in plans)
-        raise UsageError(f"`{name}` stands for several columns. Name one of them: {choices}.")
-    return plans[0]

@@ -58,8 +58,14 @@ def _locking_columns(plans: Sequence[ColumnPlan], out: Path, display: Display) -
         names += [folder.name for folder in folders_by_shard(plan, out).values()]
     with contextlib.ExitStack() as locks:
         for name in sorted(names):  # so that two runs cannot each hold what the other waits for
-            lock_file = results_folder.column_lock_file(out, name)
-            locks.enter_context(acquire_lock(lock_file, lambda: display.say("Waiting for another run of this column.")))
+            locks.enter_context(locking_column(out, name, display))
+        yield
+
+
+@contextlib.contextmanager
+def locking_column(out: Path, folder_name: str, display: Display) -> Iterator[None]:
+    lock_file = results_folder.column_lock_file(out, folder_name)
+    with acquire_lock(lock_file, lambda: display.say("Waiting for another run of this column.")):
         yield
 
 
@@ -136,8 +142,14 @@ def _summarize(workspace: Workspace, runs: Sequence[ColumnRun]) -> RunSummary:
         columns_by_stack[run.plan.stack.name].append(column)
         device = run.plan.stack.vendor.device
         history.add(workspace.project.root, device, _durations([column], column.id), run.tests_that_need_to_run_alone)
-    if interrupts.signal_number:
-        return RunSummary(128 + interrupts.signal_number, columns_by_stack)
+    status = exit_status(columns)
     if any(run.refusal for run in runs):
-        return RunSummary(Exit.USAGE, columns_by_stack)
-    return RunSummary(exit_status(columns), columns_by_stack)
+        status = Exit.USAGE
+    return RunSummary(unless_interrupted(status), columns_by_stack)
+
+
+def unless_interrupted(status: Exit) -> int:
+    """Return the status, or the one that a shell gives for the signal that arrived."""
+    if interrupts.signal_number:
+        return 128 + interrupts.signal_number
+    return status

@@ -51,7 +51,7 @@ class Axes:
         self._config = config
         self._warn = warn
         self._tables = config.values.axis
-        self._chosen = _read_choices(config)
+        self._chosen = read_choices(config)
         for rule in config.values.leave_out:
             _check_rule(rule, config)
 
@@ -185,7 +185,7 @@ def _single_settings(value: AxisValue) -> dict[str, object]:
     return {key: setting for key, setting in settings.items() if not isinstance(setting, list)}
 
 
-def _read_choices(config: LoadedConfig) -> dict[str, list[str]]:
+def read_choices(config: LoadedConfig) -> dict[str, list[str]]:
     """Read each `--axis`. A word with no `=`, as in `numpy=old,new`, is another value of the axis before it."""
     chosen: dict[str, list[str]] = {}
     axis = None

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from torchmatrix._base.text import plural, read_text
-from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._results.model import Column
 from torchmatrix._results.storage import folder
 from torchmatrix._results.storage.record import LAYER, LOCK, PACKAGES, RESULTS, ColumnRecord, PlanRecord
 from torchmatrix._results.storage.writer import ColumnWriter
@@ -15,10 +16,17 @@ _NOTE_START = "`run --failed` "
 _MOST_TESTS_NAMED = 3
 
 
-def update_cells(stored: Path, fresh: Path, dropped_unless_planned: Collection[str]) -> None:
+def red_and_missing(column: Column) -> list[str]:
+    return [test for test, result in column.results.items() if result.outcome in RED | {Outcome.MISSING}]
+
+
+def update_cells(
+    stored: Path, fresh: Path, dropped_unless_planned: Collection[str] = (), updated_before: Collection[str] = ()
+) -> set[str]:
     """Put the fresh column's results in the place of the stored one's, and leave its other cells as they are.
 
     A test in `dropped_unless_planned` that the fresh column did not collect no longer exists, and loses its row.
+    Return the tests that this command has updated so far, with `updated_before`.
     """
     old, new = folder.read(stored), folder.read(fresh)
     old_plan, new_plan = old.plan or PlanRecord(), new.plan or PlanRecord()
@@ -28,20 +36,22 @@ def update_cells(stored: Path, fresh: Path, dropped_unless_planned: Collection[s
     lines = [line for line in _lines(stored) if _test_of(line) not in replaced]
     planned = [test for test in old_plan.tests if test not in gone]
     writer = ColumnWriter(stored, _updated_record(stored, fresh))
-    writer.record.notes.append(_note_on_cells(len(rerun), has_source_changed=old.column.source != new.column.source))
-    if vanished := sorted(gone.intersection(old_plan.tests)):
-        names = ", ".join(vanished[:_MOST_TESTS_NAMED])
-        writer.record.notes.append(f"{plural(len(vanished), 'red or missing test')} no longer collected: {names}.")
+    updated = rerun.union(updated_before)
+    writer.record.notes.append(_note_on_cells(len(updated), has_source_changed=old.column.source != new.column.source))
+    writer.record.notes += _notes_on_vanished(gone.intersection(old_plan.tests))
     writer.set_plan(list(dict.fromkeys([*planned, *new_plan.tests])), old_plan.elsewhere)
     writer.write(RESULTS, "".join(f"{line}\n" for line in [*lines, *_lines(fresh)]))
     _take_over_files(stored, fresh, (PACKAGES, LOCK, LAYER))
     writer.finish()
+    return updated
 
 
 def replace_cells(stored: Path, fresh: Path) -> None:
     """Replace every result of a column that had to run again as a whole."""
+    old, plan = folder.read(stored), folder.read(fresh).plan or PlanRecord()
+    gone = set((old.plan or PlanRecord()).tests).difference(plan.tests, plan.elsewhere)
     writer = ColumnWriter(stored, _updated_record(stored, fresh))
-    plan = folder.read(fresh).plan or PlanRecord()
+    writer.record.notes += _notes_on_vanished(gone.intersection(red_and_missing(old.column)))
     writer.set_plan(plan.tests, plan.elsewhere)
     writer.write(RESULTS, "".join(f"{line}\n" for line in _lines(fresh)))
     _take_over_files(stored, fresh, (PACKAGES, LOCK, LAYER, folder.COVERAGE))
@@ -62,6 +72,13 @@ def _note_on_cells(count: int, *, has_source_changed: bool) -> str:
     if has_source_changed:
         note += " The others are from before the source changed."
     return note
+
+
+def _notes_on_vanished(tests: Collection[str]) -> list[str]:
+    if not tests:
+        return []
+    names = ", ".join(sorted(tests)[:_MOST_TESTS_NAMED])
+    return [f"{plural(len(tests), 'red or missing test')} no longer collected: {names}."]
 
 
 def _lines(column_folder: Path) -> list[str]:
