@@ -29,7 +29,7 @@ def test_secrets_are_masked(write_file, workspace_of):
 
 
 def test_the_packages_that_the_user_named_are_stored_without_their_urls(write_file, workspace_of):
-    write_file("old.txt", "NumPy<2\nno requirement")
+    write_file("old.txt", "NumPy<2\n# a comment")
     write_file("torchmatrix.toml", "deps = ['-r old.txt', 'six @ https://user:secret@example.org/six.zip']")
     workspace = workspace_of("run cpu --runtime current")
     (plan,) = plan_columns(workspace)
