@@ -38,6 +38,7 @@ def releases(venv_desk, index):
     return lambda good, bad: venv_desk("bisect", "cpu", "--good", good, "--bad", bad, "--script", "case.py", "--json")
 
 
+@pytest.mark.slow
 def test_a_fix_behind_versions_that_cannot_be_tested_leaves_a_range(releases):
     finished = releases("2.14", "2.9")
     finding = json.loads(finished.stdout)

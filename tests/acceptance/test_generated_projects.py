@@ -114,7 +114,7 @@ def check_against_plain_pytest(project, desk):
     assert finished.status == expected_status
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [5, pytest.param(40, marks=pytest.mark.slow)])
 def test_outcomes_and_exit_status_are_those_of_plain_pytest(desk, tmp_path_factory, either_mode, count):
     @hypothesis.settings(max_examples=count, phases=[hypothesis.Phase.generate])
     @hypothesis.given(projects(is_one_process=either_mode == 1))

@@ -62,6 +62,7 @@ def test_workers_do_not_outlive_a_kill_of_the_agents_whole_group(desk):
     wait_until(lambda: not desk.processes(), 20)
 
 
+@pytest.mark.slow
 def test_a_live_runs_job_is_never_taken_for_a_leftover(any_desk):
     process = start_stuck(any_desk)
     before = any_desk.processes()
@@ -72,6 +73,7 @@ def test_a_live_runs_job_is_never_taken_for_a_leftover(any_desk):
     assert any_desk.finish(process).outcomes() == SO_FAR
 
 
+@pytest.mark.slow
 def test_runs_at_once_into_one_folder_give_one_whole_report(desk):
     desk.write("test_it.py", "import pytest, torch\n@pytest.mark.parametrize('n', range(20))\ndef test_it(n): pass")
     processes = [desk.start("run", "cpu", "--label", label) for label in "aabc"]

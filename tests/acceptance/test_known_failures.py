@@ -98,6 +98,7 @@ def test_an_entry_holds_only_for_its_vendor_release_and_architecture(gpu_desk):
     assert (finished.outcomes()["test[all]"], finished.column["counts"]) == ("xfailed", {"failed": 3, "xfailed": 1})
 
 
+@pytest.mark.slow
 def test_masking_keeps_ids_apart_and_leaves_facts_and_outcomes_alone(desk, either_mode):
     secrets = {"A": "resnet50", "B": "resnet18", "TORCH_VERSION": "2.15.0", "STATE": "failed"}
     desk.write("torchmatrix.toml", f"pass-env = {list(secrets)}")

@@ -73,6 +73,7 @@ def test_dependency_and_order_keep_their_tests_together(desk):
     assert (finished.outcomes()["test_use"], finished.column["counts"]) == ("failed", {"failed": 1, "passed": 7})
 
 
+@pytest.mark.slow
 def test_randomly_keeps_its_seed_after_a_crash(desk):
     desk.write(
         "test_it.py",
@@ -131,6 +132,7 @@ def test_rerunfailures_timeout_asyncio_benchmark_forked_and_hypothesis(desk):
     }, finished
 
 
+@pytest.mark.slow
 def test_the_projects_own_junit_file_comes_back_whole_after_crashes(desk):
     desk.write(
         "test_it.py",

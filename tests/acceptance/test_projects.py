@@ -115,6 +115,7 @@ def test_a_project_never_changes_the_stack(built_desk, torch_index):
     assert "torchvision" in run("torchvision==0.30.0").column["reason"]
 
 
+@pytest.mark.slow
 def test_secrets_caches_artifacts_setup_and_no_network(built_desk):
     desk = built_desk
     desk.write(

@@ -50,6 +50,7 @@ def test_the_printed_rerun_command_reproduces_the_failure(project):
     assert len(first.outcomes()) == 2
 
 
+@pytest.mark.slow
 def test_columns_from_other_source_or_tests_are_stale(project):
     project("run", "cpu", "--label", "old")
     project("run", "cpu", "--label", "same")

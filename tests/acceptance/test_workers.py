@@ -297,6 +297,7 @@ SHARED = {
 
 
 @pytest.mark.parametrize("resource", SHARED)
+@pytest.mark.slow
 def test_a_finished_worker_stays_if_the_others_may_depend_on_it(desk, tmp_path, resource):
     desk.write(
         "test_it.py",

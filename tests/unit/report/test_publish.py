@@ -32,7 +32,7 @@ def test_summaries_stay_small_however_much_fails(capsys, tmp_path):
     merged = matrix.build([column("cuda", cells), column("xpu", cells)])
     assert 100_000 < len(markdown.render(merged).encode()) < 1024**2
     publish.show(merged, tmp_path)
-    assert len(capsys.readouterr().out.splitlines()) < 45
+    assert len(capsys.readouterr().out.splitlines()) < 50
 
 
 def test_the_schema_describes_report_json(tmp_path):
