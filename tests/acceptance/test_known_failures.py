@@ -1,5 +1,7 @@
 """Known failures and masking, in real runs. tests/unit/protocol has their rules."""
 
+import pytest
+
 KNOWN = """
     [[failure]]
     tests = ["*::test_known*"]
