@@ -131,9 +131,9 @@ def any_desk(request):
     return request.getfixturevalue({"current": "desk", "docker": "docker_desk"}[request.param])
 
 
-@pytest.fixture(params=["1", "2"], ids=["one-process", "two-workers"])
+@pytest.fixture(params=["1", pytest.param("2", marks=pytest.mark.slow)], ids=["one-process", "two-workers"])
 def either_mode(request, desk):
-    """Makes the desk run projects in one plain process, and then with workers."""
+    """Makes the desk run projects in one plain process, and in the slow session with workers."""
     if request.param != "1":
         desk.env["TORCHMATRIX_WORKERS"] = request.param
     return int(request.param)

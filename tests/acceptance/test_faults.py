@@ -36,6 +36,7 @@ def run(desk, *arguments, stack="cpu"):
     return finished
 
 
+@pytest.mark.parametrize("either_mode", ["1", "2"], ids=["one-process", "two-workers"], indirect=True)
 def test_each_fault_costs_only_its_test(desk, either_mode):
     culprits = [f"def test_{name}(request):\n    print('said {name}')\n    {FAULTS[name][0]}\n" for name in FAULTS]
     desk.write("test_it.py", around("\n".join(culprits)))
@@ -72,6 +73,7 @@ def test_modules_that_cannot_be_imported_get_rows_of_their_own(desk, either_mode
     assert (finished.status, finished.column["status"]) == (1, "failed")
 
 
+@pytest.mark.slow
 def test_a_module_that_hangs_on_import_gets_a_row_of_its_own(desk):
     desk.write("test_it.py", around(""))
     desk.write("test_hangs.py", "import time; time.sleep(600)")

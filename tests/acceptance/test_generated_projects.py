@@ -115,6 +115,7 @@ def check_against_plain_pytest(project, desk):
 
 
 @pytest.mark.parametrize("count", [5, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("either_mode", ["1", "2"], ids=["one-process", "two-workers"], indirect=True)
 def test_outcomes_and_exit_status_are_those_of_plain_pytest(desk, tmp_path_factory, either_mode, count):
     @hypothesis.settings(max_examples=count, phases=[hypothesis.Phase.generate])
     @hypothesis.given(projects(is_one_process=either_mode == 1))

@@ -32,6 +32,7 @@ def test_a_signal_stops_everything_and_writes_the_report_so_far(any_desk, number
     assert any_desk.processes() == []
 
 
+@pytest.mark.slow
 def test_after_sigkill_report_reads_what_is_there(any_desk):
     process = start_stuck(any_desk)
     process.kill()
@@ -99,6 +100,7 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.parametrize("place", ["job", "results"])
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_is_never_green(desk, small_disk, place):
     desk.write(
         "test_it.py",

@@ -7,6 +7,7 @@ import pytest
 from support.sources import PASSING
 
 
+@pytest.mark.slow
 def test_lock_then_run_on_a_vendors_index(venv_desk, index):
     index.torch("whl/xpu", "2.15.0+xpu", ["triton-xpu==3.9.0"])
     wheel = index.wheel("whl/xpu", "triton-xpu", "3.9.0")
@@ -39,6 +40,7 @@ def test_lock_refuses_the_wrong_flavour(venv_desk, index):
 
 
 @pytest.mark.parametrize(("offered", "torch"), [(False, "2.13.0"), (True, "2.13.0+cpu")])
+@pytest.mark.slow
 def test_cpu_takes_the_small_wheel_only_where_pip_is_offered_one(venv_desk, index, offered, torch):
     index.torch("simple", "2.13.0")
     if offered:

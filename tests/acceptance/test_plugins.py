@@ -35,6 +35,7 @@ def run_with(desk, plugins, *pytest_args):
     return desk("run", "cpu", "--", *names, *pytest_args)
 
 
+@pytest.mark.slow
 def test_coverage_adds_up_over_sessions_and_a_missed_threshold_is_a_failure(desk):
     desk.write("lib.py", LIBRARY)
     desk.write("pytest.ini", "[pytest]\naddopts = --cov=lib --cov-fail-under=100")

@@ -176,6 +176,7 @@ def test_the_copy_is_the_project(any_desk):
     assert finished.outcomes()["test_behind_a_link"] == "failed"
 
 
+@pytest.mark.slow
 def test_nested_requirements_are_installed_and_their_hashes_are_checked(venv_desk, index):
     index.torch("whl/cpu", "2.15.0+cpu")
     venv_desk.write("requirements.txt", "-r more/base.txt")

@@ -86,6 +86,7 @@ def test_unknown_keys_are_ignored_and_newer_formats_refused_by_name(project):
 
 
 @pytest.mark.parametrize("name", ["column.json", "plan.json", "results.jsonl"])
+@pytest.mark.slow
 def test_a_damaged_column_is_incomplete_and_spares_the_others(project, name):
     project("run", "cpu", "--label", "a", "--", "-k", "passes")
     damaged = project("run", "cpu", "--label", "b", "--", "-k", "passes").out / "columns/b" / name
@@ -124,6 +125,7 @@ def test_shards_together_equal_one_whole_run(project):
 
 
 @pytest.mark.parametrize("difference", ["source", "plan"])
+@pytest.mark.slow
 def test_shards_of_different_runs_do_not_merge(desk, difference):
     desk.write(
         "test_it.py",

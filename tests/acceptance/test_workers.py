@@ -203,6 +203,7 @@ def test_rerunfailures_gets_to_repeat_a_test_that_crashed(desk, tmp_path):
     ],
     ids=["unrelated-variable", "variable-before-import", "lazy-import"],
 )
+@pytest.mark.slow
 def test_preloading_steps_aside_where_it_sees_that_it_would_change_something(desk, conftest, test, preloaded):
     desk.write("conftest.py", conftest)
     desk.write("test_it.py", test)
