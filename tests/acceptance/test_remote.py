@@ -42,7 +42,6 @@ def far_desk(docker_desk, sshd, registry, pushes):
     """The `far` stack is on the second daemon, which has no base image: it can only pull."""
     docker_desk.env |= {"PATH": sshd.path, "TORCHMATRIX_REGISTRY": registry}
     docker_desk.write("torchmatrix.toml", "workers = 1\n[stack.far]\nextends = 'cpu'\nhost = 'ssh://Far'")
-    del docker_desk.env["TORCHMATRIX_WORKERS"]
     docker_desk.write("test_it.py", PASSING)
     if not pushes:
         pushes.append(docker_desk("build", "cpu", "--push", "--no-check"))
