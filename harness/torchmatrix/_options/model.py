@@ -483,6 +483,16 @@ class Options(Config):
             "Use no compile or build cache.", switch("--cold", RUN), agent=True, stored=Stored("invocation"), rerun=True
         ),
     ] = False
+    audit: Annotated[
+        bool,
+        Option(
+            "Check each operator and compiled graph against float64, and name those whose results are wrong.",
+            switch("--audit", RUN),
+            agent=True,
+            stored=Stored("invocation"),
+            rerun=True,
+        ),
+    ] = False
     label: Annotated[
         str,
         Option("The column's id. Where axes make several columns, their values follow it.", Flag("--label", "ID", RUN)),

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
+from .kernels import Kernel
 from .outcome import Outcome
+from .suspects import Suspect
 
 # Rows that belong to no test.
 WORKER_ROW = "(worker outside any test)"
@@ -42,6 +46,8 @@ class Attempt:
     script: str = ""  # a program that shows the failure by itself
     duration: float = 0.0
     measurements: dict[str, float] = field(default_factory=dict)
+    kernels: tuple[Kernel, ...] = ()  # that it launched for a target
+    suspects: tuple[Suspect, ...] = ()  # the worst first
 
 
 class Result(NamedTuple):
@@ -57,6 +63,9 @@ class Result(NamedTuple):
     note: str = ""  # why a known failure fails, or how the test came to run
     link: str = ""
     used_device: bool = False
+    measurements: Mapping[str, float] = MappingProxyType({})  # all but that one
+    kernels: tuple[Kernel, ...] = ()
+    suspects: tuple[Suspect, ...] = ()
 
 
 def collector_row(node_id: str) -> str:

@@ -66,6 +66,8 @@ def _as_result(attempt: Attempt, other_attempts: Sequence[Attempt] = ()) -> Resu
     for other in other_attempts:
         if other.failures and other.failures[0].message != message:
             paragraphs.append(f"Attempt {other.number}: {other.failures[0].message}")
+    measurements = dict(attempt.measurements)
+    used_device = measurements.pop(USED_DEVICE, 0)
     return Result(
         attempt.outcome,
         duration=attempt.duration,
@@ -76,5 +78,8 @@ def _as_result(attempt: Attempt, other_attempts: Sequence[Attempt] = ()) -> Resu
         script=attempt.script,
         note=attempt.note,
         link=attempt.link,
-        used_device=bool(attempt.measurements.get(USED_DEVICE)),
+        used_device=bool(used_device),
+        measurements=measurements,
+        kernels=attempt.kernels,
+        suspects=attempt.suspects,
     )

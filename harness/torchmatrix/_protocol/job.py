@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 from .known import KnownFailure
+from .target import Target
 
 # A JSON object of the variables that the job's installer runs with. An index's URL in it may hold a password.
 INSTALLER_VARIABLE = "TORCHMATRIX_INSTALLER"
@@ -58,6 +59,7 @@ class Job:
     host_archs: tuple[str, ...] = ()  # the GPUs' architectures as the host saw them, for where torch names none
     library_path: tuple[str, ...] = ()  # relative to site-packages
     cache_key: str = ""  # empty where no lock vouches for the environment
+    target: Target = field(default_factory=Target)  # the absent GPU that the tests are to see
 
     # Where the runtime has put things.
     cache: str = ""

@@ -32,6 +32,7 @@ class Outcome(str, Enum):
     FLAKY = "flaky"
     XPASSED = "xpassed"
     SKIPPED = "skipped"
+    FITS = "fits"
     PASSED = "passed"
 
     def __str__(self) -> str:
@@ -64,15 +65,16 @@ class _Traits(NamedTuple):
 
 
 _TRAITS = {
-    Outcome.CRASHED: _Traits(Colour.RED, 9, "CRASH", JunitForm.ERROR),
-    Outcome.TIMEOUT: _Traits(Colour.RED, 8, "TIMEOUT", JunitForm.ERROR),
-    Outcome.ERROR: _Traits(Colour.RED, 7, "ERROR", JunitForm.ERROR),
-    Outcome.FAILED: _Traits(Colour.RED, 6, "FAIL", JunitForm.FAILURE),
-    Outcome.MISSING: _Traits(Colour.INCOMPLETE, 5, "MISSING", JunitForm.ERROR),
-    Outcome.FLAKY: _Traits(Colour.GREEN, 4, "flaky", JunitForm.PASS),
-    Outcome.XFAILED: _Traits(Colour.NEUTRAL, 3, "known", JunitForm.SKIPPED),
-    Outcome.XPASSED: _Traits(Colour.GREEN, 2, "now passes", JunitForm.PASS),
-    Outcome.PASSED: _Traits(Colour.GREEN, 1, "pass", JunitForm.PASS),
+    Outcome.CRASHED: _Traits(Colour.RED, 10, "CRASH", JunitForm.ERROR),
+    Outcome.TIMEOUT: _Traits(Colour.RED, 9, "TIMEOUT", JunitForm.ERROR),
+    Outcome.ERROR: _Traits(Colour.RED, 8, "ERROR", JunitForm.ERROR),
+    Outcome.FAILED: _Traits(Colour.RED, 7, "FAIL", JunitForm.FAILURE),
+    Outcome.MISSING: _Traits(Colour.INCOMPLETE, 6, "MISSING", JunitForm.ERROR),
+    Outcome.FLAKY: _Traits(Colour.GREEN, 5, "flaky", JunitForm.PASS),
+    Outcome.XFAILED: _Traits(Colour.NEUTRAL, 4, "known", JunitForm.SKIPPED),
+    Outcome.XPASSED: _Traits(Colour.GREEN, 3, "now passes", JunitForm.PASS),
+    Outcome.PASSED: _Traits(Colour.GREEN, 2, "pass", JunitForm.PASS),
+    Outcome.FITS: _Traits(Colour.NEUTRAL, 1, "fits", JunitForm.SKIPPED),
     Outcome.SKIPPED: _Traits(Colour.NEUTRAL, 0, "skip", JunitForm.SKIPPED),
 }
 

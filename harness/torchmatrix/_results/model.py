@@ -23,6 +23,7 @@ class Status(StrEnum):
     """What a whole column amounts to. The values are what is stored."""
 
     PASSED = "passed"
+    FITS = "fits"  # it ran as a target: a test fits, and none is red
     FAILED = "failed"
     INCOMPLETE = "incomplete"
     NOT_RUN = "not-run"

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from torchmatrix._protocol.attempts import USED_DEVICE, Attempt, Failure, Result
 from torchmatrix._protocol.decision import decide
+from torchmatrix._protocol.kernels import Kernel
 from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._protocol.suspects import Suspect
 from torchmatrix._results.storage.record import Stored
 
 
@@ -26,6 +28,9 @@ class _Line(Stored):
     note: str = ""
     link: str = ""
     used_device: bool = False
+    measurements: dict[str, float] = Field(default_factory=dict)
+    kernels: tuple[Kernel, ...] = ()
+    suspects: tuple[Suspect, ...] = ()
 
 
 class StoredResults(NamedTuple):
@@ -38,7 +43,7 @@ def to_line(attempt: Attempt) -> str:
     for name, value in decide([attempt])._asdict().items():
         if value:
             fields[name] = value
-    return json.dumps(fields)
+    return json.dumps(fields, default=vars)
 
 
 def from_lines(lines: Iterable[str]) -> StoredResults:
@@ -70,5 +75,7 @@ def _as_attempt(line: _Line, number: int) -> Attempt:
         output=line.output,
         script=line.script,
         duration=line.duration,
-        measurements={USED_DEVICE: line.used_device},
+        measurements={USED_DEVICE: line.used_device, **line.measurements},
+        kernels=line.kernels,
+        suspects=line.suspects,
     )
