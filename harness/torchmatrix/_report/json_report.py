@@ -16,8 +16,6 @@ from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column
 
-FORMAT = 1
-
 
 def write(matrix: Matrix, file: TextIO) -> None:
     """Write the tests one at a time, so that the whole document is never in memory."""
@@ -36,7 +34,7 @@ def _head(matrix: Matrix) -> dict[str, Any]:
     if matrix.changes is not None:
         baseline = [_changes(changes) for changes in matrix.changes]
     return {
-        "version": FORMAT,
+        "version": _version(matrix),
         "torchmatrix": __version__,
         "exit_status": matrix.exit_status,
         "columns": [_column(column) for column in matrix.columns],
@@ -45,6 +43,13 @@ def _head(matrix: Matrix) -> dict[str, Any]:
         "baseline": baseline,
         "coverage": _coverage(matrix.coverage),
     }
+
+
+def _version(matrix: Matrix) -> int:
+    """Return 2 only for a report with `fits` in it, which a program written for version 1 would not know."""
+    if any(column.count({Outcome.FITS}) for column in matrix.columns):
+        return 2
+    return 1
 
 
 def _coverage(coverage: CombinedCoverage | None) -> dict[str, Any] | None:
@@ -112,6 +117,8 @@ def _test(matrix: Matrix, row: Row) -> dict[str, Any]:
             result.update(_texts(cell, column, row.real_id(number)))
         elif cell.note:
             result["note"] = cell.note
+        if cell.suspects:
+            result["suspects"] = [dataclasses.asdict(suspect) for suspect in cell.suspects]
         results[column.id] = result
     entry: dict[str, Any] = {"id": row.id, "results": results}
     if row.verdict:

@@ -17,7 +17,7 @@ _TEXT_BUDGET = 12_000_000  # characters of tracebacks and output, spent on the t
 _SHORT_MESSAGE_LIMIT = 200
 _LEFT_OUT = "[Left out to keep this page small. See the column's folder, or report.json.]"
 # A column's outcomes are one string, with one character for each row.
-_OUTCOME_CODES = {outcome: str(number) for number, outcome in enumerate(Outcome)}
+_OUTCOME_CODES = {outcome: f"{number:x}" for number, outcome in enumerate(Outcome)}
 _NOT_COLLECTED_CODE = "-"
 
 
@@ -67,8 +67,8 @@ def build(matrix: Matrix) -> dict[str, Any]:
             if cell and (cell.note or cell.outcome is not Outcome.PASSED):
                 cells[f"{row_number},{column_number}"] = texts.add_cell(cell)
     return {
-        "outcomeNames": list(Outcome),
-        "labels": [outcome.label for outcome in Outcome],
+        "outcomeNames": {code: outcome for outcome, code in _OUTCOME_CODES.items()},
+        "labels": {code: outcome.label for outcome, code in _OUTCOME_CODES.items()},
         "knownOutcomes": sorted(KNOWN_FAILURE_OUTCOMES),
         "rowsWithoutATest": sorted(ROWS_WITHOUT_A_TEST),
         "columns": [_column(matrix, number) for number in range(len(matrix.columns))],

@@ -27,7 +27,7 @@ def headline(columns: Sequence[Column]) -> str:
         red_columns = [column for column in current if column.count(RED)]
         failures = sum(column.count(RED) for column in red_columns)
         return f"Failed: {plural(failures, 'failure')} in {len(red_columns)} of {total}"
-    passed = [column for column in current if column.status is Status.PASSED]
+    passed = [column for column in current if column.status in (Status.PASSED, Status.FITS)]
     if run_status is Exit.OK:
         return f"Passed: {len(passed)} of {total} passed"
     return f"Incomplete: {len(passed)} of {total} passed"

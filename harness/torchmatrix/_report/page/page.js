@@ -78,9 +78,9 @@ function matchingRows(data, cause) {
   const columns = chosen ? [data.columns[chosen]] : data.columns;
   const end = { notable: data.notable, uneven: data.uneven }[show] ?? data.ids.length;
   let rows = cause === null ? Array.from({ length: end }, (_, row) => row) : data.causeRows[cause].filter((row) => row < end);
-  if (/^\d$/.test(show)) rows = rows.filter((row) => columns.some((column) => column.outcomes[row] === show));
+  if (/^\w$/.test(show)) rows = rows.filter((row) => columns.some((column) => column.outcomes[row] === show));
   else if (chosen) {
-    const hidden = show === "all" ? "-" : `-${data.outcomeNames.indexOf("passed")}`;
+    const hidden = show === "all" ? "-" : `-${Object.keys(data.outcomeNames).find((code) => data.outcomeNames[code] === "passed")}`;
     rows = rows.filter((row) => !hidden.includes(columns[0].outcomes[row]));
   }
   if (kind) rows = rows.filter((row) => data.verdicts[data.verdictOf[row]]?.kind === kind);
@@ -141,7 +141,7 @@ function start(data) {
     byId("search").focus();
   }
 
-  data.outcomeNames.forEach((name, code) => {
+  Object.entries(data.outcomeNames).forEach(([code, name]) => {
     if (data.columns.some((column) => column.outcomes.includes(code))) byId("show").add(new Option(name, code));
   });
   data.columns.forEach((column, index) => byId("column").add(new Option(column.id, index)));
