@@ -26,6 +26,7 @@ from torchmatrix._options.commands import (
     RUNNING_TESTS,
     TAKING_STACKS,
     TAKING_SUITES,
+    TAKING_TARGETS,
     USING_A_DEVICE,
     USING_A_PROJECT,
     USING_A_RUNTIME,
@@ -46,6 +47,7 @@ from torchmatrix._options.values import (
     Seconds,
     Shard,
     Size,
+    TargetArchitecture,
     Variable,
     VersionText,
     Workers,
@@ -100,6 +102,28 @@ class GitSource(Table):
         Option("The GPU architectures to compile for. A build sees no GPU, so a GPU stack must name them."),
     ] = []
     env: Annotated[dict[Variable, str], Option("Variables for the package's build.")] = {}
+
+
+class TargetFigures(Table):
+    """What tests see of a target, and its limits. A figure that is left out is that of the target to start from."""
+
+    card: Annotated[str, Option("The name that `torch.cuda.get_device_name` gives.")] = ""
+    capability: Annotated[
+        list[Annotated[int, Field(ge=0)]],
+        Field(min_length=2, max_length=2),
+        Option("The two numbers that `torch.cuda.get_device_capability` gives."),
+    ] = []
+    warp_size: Annotated[Literal[0, 32, 64], Option("The threads in a warp: 32 or 64.")] = 0
+    shared_bytes: Annotated[int, Field(gt=0), Option("The most shared memory that one block can have.")] = 0
+    processors: Annotated[int, Field(gt=0), Option("The `multi_processor_count` that torch reports.")] = 0
+    memory_gib: Annotated[float, Field(gt=0, allow_inf_nan=False), Option("The card's memory, in GiB.")] = 0
+
+
+class TargetTable(TargetFigures):
+    """A `[target.NAME]` table, which defines a target."""
+
+    extends: Annotated[Name, Option("The target to start from. It gives the vendor, and each figure that is left out.")]
+    arch: Annotated[TargetArchitecture, Option("The architecture to compile for, such as `sm_87` or `gfx1151`.")] = ""
 
 
 class StackKeys(Table):
@@ -279,6 +303,17 @@ class StackKeys(Table):
     require_device_use: Annotated[
         bool, Option("A GPU column in which no test allocated device memory is incomplete.", sender=Sender.WITH_TRUST)
     ] = True
+    targets: Annotated[
+        list[str],
+        Option(
+            "Run the tests as each of these [absent GPUs](absent-gpus.md), in a column of its own: an architecture "
+            "such as `gfx942`, a card such as `t4`, or a group such as `spread`. `none` overrides the config.",
+            Flag("--as", "TARGET[,TARGET...]", TAKING_TARGETS, Form.COMMAS),
+            stored=Stored("invocation"),
+            rerun=True,
+            ignored_for_sent_source=True,
+        ),
+    ] = []
     shm_size: Annotated[Size, Option("The size of a container's `/dev/shm`.", variable=True)] = "8g"
     nvidia_driver_dir: Annotated[
         str,
@@ -357,10 +392,11 @@ class Config(StackKeys):
         ),
     ] = "results"
     on_missing: Annotated[
-        Literal["skip", "fail"] | None,
+        Literal["skip", "fail", "check"] | None,
         Option(
-            "What to do about a stack with no device here. Default: `skip`, or `fail` when `CI` is set.",
-            Flag("--on-missing", "skip|fail", RUN),
+            "What to do about a stack with no device here. `check` runs it as its vendor's targets in the group "
+            "`default`, or on the CPU if it has none. Default: `skip`, or `fail` when `CI` is set.",
+            Flag("--on-missing", "skip|fail|check", RUN),
             variable=True,
         ),
     ] = None
@@ -396,6 +432,17 @@ class Config(StackKeys):
         dict[AxisName, Annotated[dict[Name, AxisValue], Field(min_length=1)]],
         Option(
             "A table of values for each [axis](axes.md). Each stack runs with each value of each axis.",
+            ignored_for_sent_source=True,
+        ),
+    ] = {}
+    target: Annotated[
+        dict[Name, TargetTable], Option("A table for each target of your own.", ignored_for_sent_source=True)
+    ] = {}
+    target_groups: Annotated[
+        dict[Name, Annotated[list[str], Field(min_length=1)]],
+        Option(
+            'Groups of targets, as in `{ fleet = ["t4", "mi300x"] }`. One called `default` is what '
+            "`--on-missing check` uses.",
             ignored_for_sent_source=True,
         ),
     ] = {}

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter, ValidationError
+
 from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.coverage import FileCoverage
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._protocol.target import Target
 
 # A column's id is also the name of its folder.
 COLUMN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,99}")
@@ -27,6 +30,11 @@ class Status(StrEnum):
     FAILED = "failed"
     INCOMPLETE = "incomplete"
     NOT_RUN = "not-run"
+
+
+@functools.cache
+def _target_reader() -> TypeAdapter[Target]:
+    return TypeAdapter(Target)
 
 
 class DeviceUse(NamedTuple):
@@ -65,6 +73,14 @@ class Column:
         return sum(number for outcome, number in self.counts.items() if outcome in outcomes)
 
     @functools.cached_property
+    def target(self) -> Target | None:
+        """The absent GPU that the column ran as, or None if it ran on a real device."""
+        try:
+            return _target_reader().validate_python(self.facts["target"])
+        except (KeyError, ValidationError):
+            return None
+
+    @functools.cached_property
     def device_use(self) -> DeviceUse | None:
         """Count the tests that used the GPU. Return None if the column has no GPU or no results."""
         if not self.facts.get("gpus") or not self.results:
@@ -84,7 +100,12 @@ class Column:
             return []
         if not self.results:
             return ["no test was collected. Check the paths, `-k` and `-m`, and pytest's `python_files`."]
-        if not self.count(GREEN):
+        if self.target and not self.count({Outcome.FITS}):
+            return [
+                f"no test fits {self.target.arch}: none launched a Triton kernel, or those that did are known "
+                "failures. Read the reasons in the report."
+            ]
+        if not self.count(GREEN | {Outcome.FITS}):
             return ["no test passed: all were skipped or are known failures. Read the reasons in the report."]
         if self.require_device_use and self.device_use and not self.device_use.tests_that_used_it:
             return [
@@ -101,6 +122,8 @@ class Column:
             return Status.INCOMPLETE
         if self.count(RED):
             return Status.FAILED
+        if self.target or (not self.count(GREEN) and self.count({Outcome.FITS})):
+            return Status.FITS
         return Status.PASSED
 
     @property

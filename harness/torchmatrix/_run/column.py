@@ -4,7 +4,7 @@ import contextlib
 import os
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from torchmatrix._base.text import without_credentials
 from torchmatrix._protocol.job import Job, Shard
 from torchmatrix._protocol.masking import Masker
 from torchmatrix._results.model import Status
-from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord, folder_name
+from torchmatrix._results.storage.record import FORMAT_WITH_TARGETS, LAYER, LOCK, ColumnRecord, folder_name
 from torchmatrix._results.storage.writer import ColumnWriter
 from torchmatrix._run import environment, history, jobs
 from torchmatrix._run.environment import ResolvedEnvironment
@@ -70,7 +70,7 @@ class ColumnRun:
         on_missing = plan.options.on_missing
         if on_missing is None and os.environ.get("CI"):
             on_missing = "fail"
-        return ColumnRecord(
+        record = ColumnRecord(
             torchmatrix=__version__,
             id=plan.id,
             required=on_missing == "fail",
@@ -82,6 +82,10 @@ class ColumnRun:
             shard=shard,
             started=datetime.now(UTC).isoformat(),
         )
+        if plan.target:
+            record.version = FORMAT_WITH_TARGETS
+            record.facts["target"] = {"name": plan.target.name, **asdict(plan.target.gpu)}
+        return record
 
     def step(self, text: str) -> None:
         self._display.step(self.plan.id, text)
@@ -132,6 +136,8 @@ class ColumnRun:
 
     def _build_and_run(self, shard_durations: Mapping[str, float]) -> None:
         plan, workspace = self.plan, self._workspace
+        if plan.absent_gpu:
+            self.note(f"It runs without its GPU, under `--on-missing check`: {plan.absent_gpu}")
         for text in workspace.project.notes:
             self.note(text)
         self._display.log_file(plan.id, self.folders[0] / _BUILD_LOG)
@@ -154,7 +160,7 @@ class ColumnRun:
         self._suggest_extras(resolved)
 
     def _with_history(self, job: Job) -> Job:
-        earlier = history.read(self._workspace.project.root, job.device)
+        earlier = history.read(self._workspace.project.root, self.plan.history_key)
         if self.plan.options.cold:
             return replace(job, durations=earlier.durations)
         return replace(job, durations=earlier.durations, run_alone=tuple(earlier.run_alone))

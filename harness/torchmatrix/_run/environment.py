@@ -13,6 +13,7 @@ from torchmatrix._project.requirement_lines import gather
 from torchmatrix._project.requirements import ProjectRequirements
 from torchmatrix._project.source_builds import Metadata
 from torchmatrix._protocol.job import LocalPackage
+from torchmatrix._run import absent
 from torchmatrix._run.describing import Describer, NotKnownYetError
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
@@ -52,6 +53,8 @@ def resolve(
         return ResolvedEnvironment(Recipe(plan.stack, None), requirements, None)
 
     recipe = _stack_recipe(plan, workspace, target, progress)
+    if plan.target:
+        absent.check_triton(recipe)
     try:
         return _Resolution(Describer(plan, workspace, progress, may_build), recipe, target).resolve(requirements)
     except NotKnownYetError:
@@ -140,7 +143,6 @@ class _Resolution:
         return self._with_pins(list(pins_by_name.values()))
 
     def _with_pins(self, pins: Sequence[Pin]) -> Recipe:
-
         return replace(self._recipe, layer=replace(self._recipe.layer, pins=pins))
 
     def _describe_source_pin(self, pins: Sequence[Pin]) -> Metadata:

@@ -140,8 +140,8 @@ def _summarize(workspace: Workspace, runs: Sequence[ColumnRun]) -> RunSummary:
         column = load.load_own_shards(run.folders)
         columns.append(column)
         columns_by_stack[run.plan.stack.name].append(column)
-        device = run.plan.stack.vendor.device
-        history.add(workspace.project.root, device, _durations([column], column.id), run.tests_that_need_to_run_alone)
+        durations = _durations([column], column.id)
+        history.add(workspace.project.root, run.plan.history_key, durations, run.tests_that_need_to_run_alone)
     status = exit_status(columns)
     if any(run.refusal for run in runs):
         status = Exit.USAGE

@@ -16,7 +16,7 @@ from torchmatrix._run.environment import ResolvedEnvironment
 from torchmatrix._run.plan import ColumnPlan
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Launch
-from torchmatrix._vendors import CPU, triton_pattern
+from torchmatrix._vendors import CPU, VENDORS, triton_pattern
 
 
 def secrets(plan: ColumnPlan) -> dict[str, str]:
@@ -54,6 +54,8 @@ def make(plan: ColumnPlan, workspace: Workspace, environment: ResolvedEnvironmen
         pytest_args=tuple(pytest_args.for_job(plan.options, workspace.project)),
         known_failures=_known_failures(plan, workspace),
     )
+    if plan.target:
+        job = replace(job, target=plan.target.gpu)
     return _with_importable_project(job, plan, workspace, environment)
 
 
@@ -115,7 +117,10 @@ def _variables(plan: ColumnPlan, environment: ResolvedEnvironment) -> dict[str, 
     variables = {"TORCHMATRIX_STACK": stack_name, "TORCHMATRIX_FULL": "", "TORCHMATRIX_NO_XFORMERS": no_xformers}
     if plan.options.full:
         variables["TORCHMATRIX_FULL"] = "1"
-    placeholders = {"device": stack.vendor.device, "vendor": stack.vendor.name, "stack": stack_name}
+    vendor = stack.vendor
+    if plan.target:
+        vendor = VENDORS[plan.target.gpu.vendor]
+    placeholders = {"device": vendor.device, "vendor": vendor.name, "stack": stack_name}
     for name, value in plan.options.env.items():
         variables[name] = re.sub(r"\{(device|vendor|stack)\}", lambda match: placeholders[match[1]], value)
     return variables
@@ -124,7 +129,9 @@ def _variables(plan: ColumnPlan, environment: ResolvedEnvironment) -> dict[str, 
 def _known_failures(plan: ColumnPlan, workspace: Workspace) -> tuple[KnownFailure, ...]:
     """Return the entries for the column's vendor. The agent narrows them, once it knows the release and the GPU."""
     vendor = plan.stack.vendor
-    if vendor.device == CPU.device:
+    if plan.target:
+        vendor = VENDORS[plan.target.gpu.vendor]
+    elif vendor.device == CPU.device:
         vendor = CPU
     return tuple(table.for_the_agent() for table in workspace.known_failures if table.holds_for(vendor.name))
 

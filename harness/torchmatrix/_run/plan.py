@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._options.model import Options
 from torchmatrix._results.model import COLUMN_ID
-from torchmatrix._run.expansion import WantedColumn, expand, hosts_of, usable_hosts
+from torchmatrix._run import absent
+from torchmatrix._run.expansion import WantedColumn, as_targets, expand, hosts_of, named_stacks, on_cpu, usable_hosts
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Devices, Runtime
 from torchmatrix._stacks import axes, catalog
 from torchmatrix._stacks.model import Stack
 from torchmatrix._vendors.model import NoDeviceError
+from torchmatrix._vendors.targets import NamedTarget
 
 __all__ = ["ColumnPlan", "hosts_of", "only_column", "plan_columns", "too_many_columns"]
 _MOST_LISTED = 8
@@ -21,12 +23,14 @@ _MOST_LISTED = 8
 @dataclass
 class ColumnPlan:
     id: str
-    reference: str  # the stack as typed, with all its axis values, and with neither `+cpu` nor a host
+    reference: str  # the stack as typed, with all its axis values, and with no `+cpu`, target or host
     stack: Stack
     host: str
     runtime: Runtime
+    target: NamedTarget | None = None  # the absent GPU that it runs as
     devices: Devices = field(default_factory=Devices)
     no_device: str = ""  # why the column is not run
+    absent_gpu: str = ""  # why `--on-missing check` runs this column in place of another
     unreachable: str = ""  # why its runtime cannot start
 
     @property
@@ -35,21 +39,44 @@ class ColumnPlan:
         return self.stack.settings
 
     @property
+    def history_key(self) -> str:
+        """What the tests' durations depend on, beside the project."""
+        if self.target:
+            return self.target.name
+        return self.stack.vendor.device
+
+    @property
     def can_run(self) -> bool:
         return not self.no_device and not self.unreachable
 
 
 def plan_columns(workspace: Workspace) -> list[ColumnPlan]:
-    stacks = workspace.options.stacks or _runnable_stacks(workspace)
-    plans = [_plan(column, workspace) for column in expand(stacks, workspace)]
-    _check_ids(plans)
-    for plan in plans:
-        _find_devices(plan)
-        if plan.options.device == "cpu":
-            _move_to_cpu(plan)
-        if plan.runtime.name == "venv":
-            plan.unreachable = plan.unreachable or axes.needs_an_image(plan.stack)
+    columns = expand(named_stacks(workspace) or _runnable_stacks(workspace), workspace)
+    _check_ids([column.id for column in columns])
+    asked_for = {(column.id, str(column.stack.reference)) for column in columns}
+    plans = []
+    for column in columns:
+        plan = _plan(column, workspace)
+        if not plan.no_device or plan.options.on_missing != "check":
+            plans.append(plan)
+            continue
+        for substitute in _without_a_gpu(column, workspace):
+            if (substitute.id, plan.reference) not in asked_for:
+                plans.append(replace(_plan(substitute, workspace), absent_gpu=plan.no_device))
+    _check_ids([plan.id for plan in plans])
     return plans
+
+
+def _without_a_gpu(column: WantedColumn, workspace: Workspace) -> list[WantedColumn]:
+    """Return the columns that `--on-missing check` runs in place of one whose GPU is absent."""
+    stack = column.stack
+    targets = workspace.targets.defaults_of(stack.vendor)
+    if not targets or stack.settings.audit:
+        return [on_cpu(column)]
+    if obstacle := absent.obstacle(stack):
+        workspace.warn(f"`{stack.reference}` is checked on the CPU, and as no target: {obstacle}")
+        return [on_cpu(column)]
+    return as_targets(column, targets)
 
 
 def only_column(workspace: Workspace, command: str) -> ColumnPlan:
@@ -75,7 +102,7 @@ def _runnable_stacks(workspace: Workspace) -> list[str]:
     for name in catalog.shipped():
         stack = catalog.get(name, workspace.config)
         for host in usable_hosts(stack, workspace):
-            plan = _plan(WantedColumn(name, stack, host), workspace)
+            plan = _with_runtime(WantedColumn(name, stack, host), workspace)
             _find_devices(plan)
             if name == "cpu" or plan.can_run:
                 names.append(name)
@@ -83,12 +110,22 @@ def _runnable_stacks(workspace: Workspace) -> list[str]:
 
 
 def _plan(column: WantedColumn, workspace: Workspace) -> ColumnPlan:
+    plan = _with_runtime(column, workspace)
+    _find_devices(plan)
+    if plan.target or plan.options.device == "cpu":
+        _move_to_cpu(plan)
+    if plan.runtime.name == "venv":
+        plan.unreachable = plan.unreachable or axes.needs_an_image(plan.stack)
+    return plan
+
+
+def _with_runtime(column: WantedColumn, workspace: Workspace) -> ColumnPlan:
     runtime = workspace.runtimes.choose(column.stack, column.host)
-    return ColumnPlan(column.id, str(column.stack.reference), column.stack, column.host, runtime)
+    return ColumnPlan(column.id, str(column.stack.reference), column.stack, column.host, runtime, column.target)
 
 
-def _check_ids(plans: Sequence[ColumnPlan]) -> None:
-    for column_id, count in Counter(plan.id for plan in plans).items():
+def _check_ids(ids: Sequence[str]) -> None:
+    for column_id, count in Counter(ids).items():
         if count > 1:
             raise UsageError(
                 f"{count} columns would be called `{column_id}`. --label names one column: run one stack with it."
@@ -100,7 +137,8 @@ def _check_ids(plans: Sequence[ColumnPlan]) -> None:
 def _find_devices(plan: ColumnPlan) -> None:
     try:
         plan.runtime.check()
-        plan.devices = plan.runtime.devices(plan.stack)
+        if plan.target is None:
+            plan.devices = plan.runtime.devices(plan.stack)
     except NoDeviceError as error:
         plan.no_device = str(error)
     except BuildError as error:

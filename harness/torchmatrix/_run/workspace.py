@@ -20,6 +20,7 @@ from torchmatrix._project.requirements import ProjectRequirements
 from torchmatrix._results.storage import known
 from torchmatrix._results.storage.known import KnownFailureTable
 from torchmatrix._stacks.sources import Sources
+from torchmatrix._vendors.targets import Targets
 
 if TYPE_CHECKING:
     from torchmatrix._runtimes.choice import Runtimes
@@ -67,6 +68,10 @@ class Workspace:
     @functools.cached_property
     def sources(self) -> Sources:
         return replace(Sources.from_config(self.config), uv_cache=self.uv_cache)
+
+    @functools.cached_property
+    def targets(self) -> Targets:
+        return Targets(self.config.values)
 
     @functools.cached_property
     def runtimes(self) -> "Runtimes":

@@ -22,7 +22,7 @@ _GRAPH_CACHES = ("fxgraph", "aotautograd")
 
 
 class CompileCaches:
-    """One set for each stack and device, or an empty one under `--cold`."""
+    """One set for each stack and each device or target, or an empty one under `--cold`."""
 
     def __init__(self, folder: JobFolder) -> None:
         self._folder = folder
@@ -71,8 +71,12 @@ class CompileCaches:
 
 
 def _cache_key(folder: JobFolder) -> str:
-    owner = folder.job.cache_key or f"{sys.executable} {system.installed_packages()}"
-    return hashlib.sha256(f"{owner} {folder.job.device} {system.cpu_name()}".encode()).hexdigest()[:16]
+    job = folder.job
+    owner = job.cache_key or f"{sys.executable} {system.installed_packages()}"
+    device = job.device
+    if job.target.arch:  # with its limits, since what an autotuner has kept depends on them
+        device = repr(job.target)
+    return hashlib.sha256(f"{owner} {device} {system.cpu_name()}".encode()).hexdigest()[:16]
 
 
 def _kernel_variables(cache: Path) -> dict[str, str]:

@@ -28,7 +28,7 @@ def base_environment(folder: JobFolder) -> dict[str, str]:
         "TMPDIR": str(temp_folder(folder)),
         "TORCHMATRIX_DEVICE": job.device,
         "TORCHMATRIX_TEST_SECONDS": f"{options.test_timeout:g}",
-        "TORCHMATRIX_VENDOR": job.vendor,
+        "TORCHMATRIX_VENDOR": job.target.vendor or job.vendor,
     }
     if INSTALLER_VARIABLE in env:
         env[INSTALLER_VARIABLE] = without_logins(env[INSTALLER_VARIABLE])

@@ -63,6 +63,8 @@ def _examine(job: Job, packages: dict[str, str], facts: dict[str, Any]) -> None:
         return
     with contextlib.suppress(AttributeError):
         facts["arch"] = device.vendor.architecture(torch.backends.cpu)
+    if job.target.arch:
+        facts["arch"] = job.target.arch
     device.launch_kernel()
 
 

@@ -11,7 +11,7 @@ from torchmatrix._results.model import Column
 from torchmatrix._results.storage.record import stored_form
 
 _DEFAULT_OUT = "results"
-_WHERE_IT_RAN = ("runtime", "host")
+_WHERE_IT_RAN = ("runtime", "host", "targets")
 
 
 class CommandParts(NamedTuple):

@@ -17,6 +17,7 @@ from torchmatrix._protocol.text import MESSAGE_LIMIT, TEXT_LIMIT, capped, printa
 from torchmatrix._results.junit import ids
 
 UNNAMED = "(unnamed test)"
+FITS_TYPE = "torchmatrix.fits"  # of a <skipped>
 
 # These are other tools' words, in a case's `status` or `result` attribute.
 _NOT_RUN_WORDS = {"notrun", "not-run", "disabled", "skipped", "skip", "ignored", "suppressed", "pending"}
@@ -122,6 +123,8 @@ def _outcome(entry: Entry) -> Outcome:
         return _ERROR_TYPES.get(entry_type, Outcome.ERROR)
     if entry.message == "Unable to find executable":  # CTest writes a skip, and itself counts it as a failure
         return Outcome.ERROR
+    if entry_type == FITS_TYPE:
+        return Outcome.FITS
     if "xfail" in entry_type:
         return Outcome.XFAILED
     return Outcome.SKIPPED

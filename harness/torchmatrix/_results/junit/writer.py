@@ -14,11 +14,13 @@ from torchmatrix._base.files import replacing
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import RED, JunitForm, Outcome
 from torchmatrix._protocol.text import printable
+from torchmatrix._results.junit.cases import FITS_TYPE
 from torchmatrix._results.junit.ids import CaseName, split_id
 from torchmatrix._results.model import Column
 
 ROOT_NAME = "torchmatrix"
 FACT_PREFIX = "torchmatrix."
+_FITS_MESSAGE = "fits: its kernels compile for the target, and keep its limits. Values were not checked."
 _FACTS = ("vendor", "torch", "python", "triton", "xformers", "device", "arch")
 
 
@@ -75,6 +77,9 @@ def _case(name: CaseName, result: Result) -> junitparser.TestCase:
         return case
     if result.outcome is Outcome.SKIPPED:
         case.append(junitparser.Skipped(printable(result.message)))
+        return case
+    if result.outcome is Outcome.FITS:
+        case.append(junitparser.Skipped(_FITS_MESSAGE, FITS_TYPE))
         return case
     entry = _entry(result)
     entry.text = printable(result.details or result.message)

@@ -14,7 +14,7 @@ from torchmatrix._protocol.events import Coverage
 from torchmatrix._results.model import MISSING, Column, Status
 from torchmatrix._results.storage import attempts
 from torchmatrix._results.storage.record import (
-    FORMAT,
+    NEWEST_FORMAT,
     PACKAGES,
     PLAN,
     RECORD,
@@ -72,9 +72,9 @@ def read(folder: Path) -> Part:
 def read_record(folder: Path) -> ColumnRecord:
     path = folder / RECORD
     fields = _read_json(path)
-    if isinstance(fields, dict) and isinstance(fields.get("version"), int) and fields["version"] > FORMAT:
+    if isinstance(fields, dict) and isinstance(fields.get("version"), int) and fields["version"] > NEWEST_FORMAT:
         raise NewerFormatError(
-            f"{path} has format version {fields['version']}, and this release reads up to {FORMAT}. "
+            f"{path} has format version {fields['version']}, and this release reads up to {NEWEST_FORMAT}. "
             "Upgrade torchmatrix."
         )
     return _validated(ColumnRecord, fields, path)

@@ -9,6 +9,9 @@ from torchmatrix._options.declaration import Declared, declared_in
 from torchmatrix._options.model import Options
 
 FORMAT = 1
+# A reader of format 1 knows no `fits`, and would take a target's column for one that ran on the CPU.
+FORMAT_WITH_TARGETS = 2
+NEWEST_FORMAT = FORMAT_WITH_TARGETS
 RECORD = "column.json"
 PLAN = "plan.json"
 RESULTS = "results.jsonl"
