@@ -120,6 +120,12 @@ def key_of(field_name: str) -> str:
     return field_name.replace("_", "-")
 
 
+def agent_options(options: BaseModel) -> dict[str, Any]:
+    """Return the options that reach the agent, as JSON values by field name."""
+    names = {declared.name for declared in declared_in(type(options)) if declared.option.agent}
+    return options.model_dump(mode="json", include=names)
+
+
 def declared_in(model: type[BaseModel]) -> list[Declared]:
     """List a model's options, in the order of their declarations."""
     options = []

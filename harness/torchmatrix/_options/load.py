@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.locations import saved_stacks_folder
 from torchmatrix._options.declaration import declared_in, key_of
-from torchmatrix._options.model import AxisValue, Config, Options, StackKeys, StackTable, added, merged
+from torchmatrix._options.layers import added, merged
+from torchmatrix._options.model import AxisValue, Config, Options, StackKeys, StackTable
 from torchmatrix._options.toml import read_toml, validate
 from torchmatrix._options.values import complaint_about
 

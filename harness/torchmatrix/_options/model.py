@@ -11,7 +11,6 @@ The class that a field stands in says where a config file may set it:
 The field's `Option` says the rest. After a change here, run `python -m torchmatrix._cli.reference docs`.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,7 +30,7 @@ from torchmatrix._options.commands import (
     USING_A_PROJECT,
     USING_A_RUNTIME,
 )
-from torchmatrix._options.declaration import Flag, Form, Option, Sender, Stored, declared_in, key_of, switch
+from torchmatrix._options.declaration import Flag, Form, Option, Sender, Stored, key_of, switch
 from torchmatrix._options.values import (
     DEFAULT_TEST_TIMEOUT,
     AptPackage,
@@ -547,8 +546,12 @@ class Options(Config):
     shard: Annotated[Shard, Option("Run the I-th of N parts of the tests.", Flag("--shard", "I/N", RUN))] = (1, 1)
     durations: Annotated[str, Option("Earlier results, to balance the shards.", Flag("--durations", "PATH", RUN))] = ""
     baseline: Annotated[
-        str, Option("Earlier results to compare with.", Flag("--baseline", "PATH", ("run", "report")))
-    ] = ""
+        list[str],
+        Option(
+            "Earlier results to compare with. It may be repeated.",
+            Flag("--baseline", "[LABEL=]PATH", ("run", "report"), Form.REPEATED),
+        ),
+    ] = []
     only: Annotated[
         list[str],
         Option(
@@ -570,7 +573,10 @@ class Options(Config):
     dry_run: Annotated[
         bool, Option("Only show what would be done.", switch("--dry-run", ("run", "repro", "clean", "init")))
     ] = False
-    as_json: Annotated[bool, Option("Print JSON, for scripts.", switch("--json", ("repro", "bisect", "list")))] = False
+    as_json: Annotated[
+        bool,
+        Option("Print JSON, for scripts and bug reports.", switch("--json", ("repro", "bisect", "list", "doctor"))),
+    ] = False
     typed_pytest_args: Annotated[
         list[str],
         Option(
@@ -662,35 +668,3 @@ class Options(Config):
         list[str],
         Option("What follows `--` runs in place of a shell.", Flag("", "COMMAND", ("shell",), Form.AFTER_DASHES)),
     ] = []
-
-
-def agent_options(options: Options) -> dict[str, Any]:
-    """Return the options that reach the agent, as JSON values by field name."""
-    names = {declared.name for declared in declared_in(Options) if declared.option.agent}
-    return options.model_dump(mode="json", include=names)
-
-
-def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge layers so that later ones win. Tables merge key by key, and lists are replaced."""
-    result: dict[str, Any] = {}
-    for layer in layers:
-        for key, value in layer.items():
-            if isinstance(value, dict):
-                result[key] = merged(result.get(key, {}), value)
-            else:
-                result[key] = value
-    return result
-
-
-def added(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge the values of axes into `base`. Tables merge key by key, and lists grow."""
-    result = dict(base)
-    for layer in layers:
-        for key, value in layer.items():
-            if isinstance(value, dict):
-                result[key] = added(result.get(key, {}), value)
-            elif isinstance(value, list) and isinstance(result.get(key), list):
-                result[key] = result[key] + value
-            else:
-                result[key] = value
-    return result

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,6 +15,7 @@ from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.coverage import FileCoverage
+from torchmatrix._protocol.kernels import REACHED_END
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 from torchmatrix._protocol.target import Target
 
@@ -42,6 +44,16 @@ class DeviceUse(NamedTuple):
     tests_that_ran: int
 
 
+class KernelChecks(NamedTuple):
+    """How much a target's column has checked."""
+
+    tests_that_launched: int  # a kernel
+    tests_that_reached_their_end: int  # of those
+    kernels: int  # functions
+    forms: int  # compiled forms of them, one for each set of constants, config and types
+    triton: str  # the package and its version
+
+
 @dataclass
 class Column:
     """One stack's results on one device. Fill it in first: the counts and reasons are worked out only once."""
@@ -62,6 +74,7 @@ class Column:
     invocation: dict[str, Any] = field(default_factory=dict)
     started: str = ""
     coverage: dict[str, FileCoverage] = field(default_factory=dict)  # by path
+    logs: list[Path] = field(default_factory=list)  # of all its shards; none is empty
 
     @functools.cached_property
     def counts(self) -> dict[Outcome, int]:
@@ -81,9 +94,24 @@ class Column:
             return None
 
     @functools.cached_property
+    def kernel_checks(self) -> KernelChecks | None:
+        """Count what was checked. Return None for a real device, and where no result names a kernel."""
+        launching = [result for result in self.results.values() if result.kernels]
+        if not self.target or not launching:
+            return None
+        kernels, forms = set(), set()
+        for result in launching:
+            for kernel in result.kernels:
+                kernels.add((kernel.name, kernel.source))
+                forms.add((kernel.name, kernel.source, kernel.constants, kernel.config, kernel.signature))
+        finished = [result for result in launching if result.measurements.get(REACHED_END)]
+        triton = str(self.facts.get("triton") or "")
+        return KernelChecks(len(launching), len(finished), len(kernels), len(forms), triton)
+
+    @functools.cached_property
     def device_use(self) -> DeviceUse | None:
         """Count the tests that used the GPU. Return None if the column has no GPU or no results."""
-        if not self.facts.get("gpus") or not self.results:
+        if self.target or not self.facts.get("gpus") or not self.results:
             return None
         used = sum(result.used_device for result in self.results.values())
         ran = len(self.results) - self.count({Outcome.SKIPPED, Outcome.MISSING})
@@ -122,7 +150,7 @@ class Column:
             return Status.INCOMPLETE
         if self.count(RED):
             return Status.FAILED
-        if self.target or (not self.count(GREEN) and self.count({Outcome.FITS})):
+        if self.target or (self.count({Outcome.FITS}) and not self.count(GREEN)):
             return Status.FITS
         return Status.PASSED
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.files import digest, write_text
 from torchmatrix._base.locations import cache_folder
-from torchmatrix._options.model import agent_options
+from torchmatrix._options.declaration import agent_options
 from torchmatrix._project.layer import label_of
 from torchmatrix._project.source_builds import Metadata
 from torchmatrix._project.version import version_variables

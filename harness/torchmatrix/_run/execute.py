@@ -33,7 +33,7 @@ class RunSummary:
 def execute(workspace: Workspace, plans: Sequence[ColumnPlan], display: Display) -> RunSummary:
     """Run the columns. If they are refused before any test is planned, leave earlier results as they were."""
     out = workspace.config.path("out")
-    timed_columns = load.earlier_results(workspace.options.durations, "--durations") or []
+    timed_columns = load.earlier_results([workspace.options.durations], "--durations") or []
     _check_input(workspace, out)
     results_folder.prepare(out)
     ownership.token()  # from here on, `clean` sees that a run is live

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from torchmatrix._base.files import digest
-from torchmatrix._options.model import agent_options
+from torchmatrix._options.declaration import agent_options
 from torchmatrix._project.layer import fixed_pattern
 from torchmatrix._project.version import version_variables
 from torchmatrix._protocol.job import Job, LocalPackage

@@ -13,8 +13,9 @@ from packaging.version import InvalidVersion, Version
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.locations import bundled
 from torchmatrix._base.text import suggestion
+from torchmatrix._options.layers import added, merged
 from torchmatrix._options.load import LoadedConfig
-from torchmatrix._options.model import AxisValue, StackTable, added, merged
+from torchmatrix._options.model import AxisValue, StackTable
 from torchmatrix._options.toml import read_toml
 from torchmatrix._stacks import lockfile
 from torchmatrix._stacks.model import Stack, is_pytorch_folder

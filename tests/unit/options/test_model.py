@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from support.command import REPOSITORY
 from torchmatrix._options.commands import COMMANDS
-from torchmatrix._options.declaration import declared_in
-from torchmatrix._options.model import GitSource, Options, Slurm, StackTable, agent_options, merged
+from torchmatrix._options.declaration import agent_options, declared_in
+from torchmatrix._options.layers import merged
+from torchmatrix._options.model import GitSource, Options, Slurm, StackTable
 
 INVENTED = """
     gusto: Annotated[
@@ -30,7 +31,7 @@ import json, os
 from pathlib import Path
 from torchmatrix._cli.parser import parse
 from torchmatrix._cli.reference import generated_files
-from torchmatrix._options.model import agent_options
+from torchmatrix._options.declaration import agent_options
 from torchmatrix._results.analysis import rerun
 from torchmatrix._results.model import Column
 from torchmatrix._run.invocation import invocation_of

@@ -37,6 +37,8 @@ def test_flags(working_folder, command):
         expected = case["to"]
         if field == "out":
             expected = str(working_folder / expected)
+        if field == "baseline":  # it may be repeated now
+            expected = [expected]
         if (command, case["sets"]) == ("shell", "rest"):
             field = "shell_command"
         line = parse([command, "--debug", *case["words"]])

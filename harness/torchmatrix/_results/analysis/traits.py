@@ -60,7 +60,7 @@ def traits_of(column: Column) -> Traits:
     python = str(column.facts.get("python") or "")
     values = {
         VENDOR: _vendor(column),
-        ARCHITECTURE: str(column.facts.get("arch") or ""),
+        ARCHITECTURE: _architecture(column),
         VERSION: _version(column),
         PYTHON: ".".join(python.split(".")[:2]),
     }
@@ -110,7 +110,16 @@ def describe(column: Traits, traits: Sequence[Trait]) -> str:
     return " ".join(words)
 
 
+def _architecture(column: Column) -> str:
+    """Name a target as its column does, since a project's own may differ from a shipped one only in its limits."""
+    if column.target:
+        return str(column.facts["target"].get("name") or column.target.arch)
+    return str(column.facts.get("arch") or "")
+
+
 def _vendor(column: Column) -> str:
+    if column.target:
+        return column.target.vendor
     if column.facts.get("device") == "cpu":
         return "cpu"
     if vendor := column.facts.get("vendor"):

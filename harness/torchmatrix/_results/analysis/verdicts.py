@@ -23,8 +23,12 @@ class Verdict:
 FLAKY = Verdict("flaky", "flaky: it passed on a retry")
 
 
-def for_failure(failing: Sequence[Traits], passing: Sequence[Traits]) -> Verdict:
-    """Name what separates the columns in which a test fails from those in which it passes."""
+def for_failure(failing: Sequence[Traits], passing: Sequence[Traits], fitting: Sequence[Traits] = ()) -> Verdict:
+    """Name what separates the columns in which a test fails from those in which it passes, or fits."""
+    if fitting and _shows_without_values(failing):
+        passing = [*passing, *fitting]
+    elif fitting and not passing:
+        return _with_values_unchecked(failing)
     if not passing and len(failing) == 1:
         return Verdict("undecided", f"only {failing[0].column.id} ran it")
     if not passing:
@@ -50,17 +54,41 @@ def for_failure(failing: Sequence[Traits], passing: Sequence[Traits]) -> Verdict
     return Verdict("undecided", text, next_run)
 
 
+def _shows_without_values(failing: Sequence[Traits]) -> bool:
+    """Tell whether each failure also shows on a target. Only then does a column that fits speak against it."""
+    red_targets = {traits.value(ARCHITECTURE) for traits in failing if traits.column.target}
+    return all(traits.value(ARCHITECTURE) in red_targets for traits in failing)
+
+
+def _with_values_unchecked(failing: Sequence[Traits]) -> Verdict:
+    """Give the verdict where no column passes, and those that fit cannot show the failure."""
+    real_ids = [traits.column.id for traits in failing if not traits.column.target]
+    if len(real_ids) == 1:
+        return Verdict("undecided", f"only {real_ids[0]} checked its values")
+    return Verdict("everywhere", "everywhere that its values were checked")
+
+
 def _about_stacks(explanations: Sequence[Explanation], failing: Sequence[Traits], next_run: str) -> Verdict:
     """Give the verdict where the vendor, the architecture or the release explains the failure."""
     kinds = []
     places = []
     for explanation in explanations:
         kinds.append(" and ".join(trait.name for trait in explanation))
-        places.append(", ".join(sorted({describe(column, explanation) for column in failing})))
+        place = ", ".join(sorted({describe(column, explanation) for column in failing}))
+        if VENDOR in explanation:
+            place += _targets_in_brackets(failing)
+        places.append(place)
     kind = " or ".join(kinds)
     if len(explanations) == 1:
         return Verdict(kind, f"{kind}: only {places[0]}")
     return Verdict(kind, f"{kind}: {', or '.join(places)}", next_run)
+
+
+def _targets_in_brackets(failing: Sequence[Traits]) -> str:
+    """Name the targets, if only targets fail. Another card of their vendor may well have room for the kernel."""
+    if not all(traits.column.target for traits in failing):
+        return ""
+    return f" (as {', '.join(sorted({traits.value(ARCHITECTURE) for traits in failing}))})"
 
 
 def _where(explanation: Explanation, comparison: Comparison) -> str:
@@ -75,8 +103,15 @@ def _undecided(failing: Sequence[Traits], passing: Sequence[Traits]) -> Verdict:
     names = ", ".join(traits.column.id for traits in failing)
     if not all(traits.value(VENDOR) and traits.value(VERSION) for traits in [*failing, *passing]):
         return Verdict("undecided", f"only {names}")
+    if all(traits.column.target for traits in failing) and _passes_on_the_real_card(failing, passing):
+        return Verdict("undecided", f"only {names}: it passes on the real GPU, so check the target before the kernel")
     text = f"only {names}, beside a like column that passes: flaky, or due to its machine or packages"
     return Verdict("undecided", text, _command(failing[0].column, retries=3))
+
+
+def _passes_on_the_real_card(failing: Sequence[Traits], passing: Sequence[Traits]) -> bool:
+    real_cards = {traits.value(ARCHITECTURE) for traits in passing if not traits.column.target}
+    return all(traits.value(ARCHITECTURE) in real_cards for traits in failing)
 
 
 def _run_that_decides(explanations: Sequence[Explanation], failing: Traits, passing: Sequence[Traits]) -> str:
@@ -88,7 +123,7 @@ def _run_that_decides(explanations: Sequence[Explanation], failing: Traits, pass
             if other.value(trait) in ("", failing.value(trait)):
                 continue
             stack = _stack_with(trait, failing.column, other)
-            if stack and ARCHITECTURE in all_traits:
+            if stack and ARCHITECTURE in all_traits and not failing.column.target:
                 return f"{_command(failing.column, stack=stack)}  # on {failing.value(ARCHITECTURE)}"
             if stack:
                 return _command(failing.column, stack=stack)

@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element
 import junitparser
 
 from torchmatrix._protocol.attempts import Result
-from torchmatrix._protocol.outcome import RED, Outcome
+from torchmatrix._protocol.outcome import GREEN, RED, Outcome
 from torchmatrix._protocol.text import capped
 from torchmatrix._results.junit import stream
 from torchmatrix._results.junit.cases import UNNAMED, Case, clean, read_suite_error
-from torchmatrix._results.junit.writer import FACT_PREFIX, ROOT_NAME
+from torchmatrix._results.junit.writer import FACT_PREFIX, ROOT_NAME, TARGET_PREFIX
 from torchmatrix._results.model import Column
 
 _SUITE_TAGS = ("testsuite", "testsuites")
@@ -70,6 +70,7 @@ class _FileReader:
         self._column = column
         self._open_suites = [_Suite(name="", stated_tests="")]  # the first takes cases that are outside any suite
         self._by_pytest = False
+        self._target_facts: dict[str, str] = {}
 
     def read(self, path: Path) -> None:
         is_in_case = False
@@ -85,6 +86,10 @@ class _FileReader:
                     self._end_suite()
             elif event == "end" and not is_in_case:
                 self._add_child_of_suite(element)
+        # A merged file may hold real columns beside a target's.
+        has_a_pass = any(result.outcome in GREEN for result in self._column.results.values())
+        if self._target_facts and not has_a_pass:
+            self._column.facts["target"] = self._target_facts
 
     def _start_suite(self, element: Element) -> None:
         suite = _Suite(element.get("name", ""), element.get("tests", ""))
@@ -116,8 +121,13 @@ class _FileReader:
             self._add_result(f"{suite_name} (suite)".strip(), read_suite_error(element))
         elif element.tag == "property":
             fact = junitparser.Property.fromelem(element)
-            if fact.name and fact.name.startswith(FACT_PREFIX):
-                self._column.facts[fact.name.removeprefix(FACT_PREFIX)] = clean(fact.value, 200)
+            self._add_fact(fact.name or "", clean(fact.value, 200))
+
+    def _add_fact(self, name: str, value: str) -> None:
+        if name.startswith(TARGET_PREFIX):
+            self._target_facts[name.removeprefix(TARGET_PREFIX)] = value
+        elif name.startswith(FACT_PREFIX):
+            self._column.facts[name.removeprefix(FACT_PREFIX)] = value
 
     def _add_result(self, test: str, result: Result) -> None:
         if test in self._column.results:

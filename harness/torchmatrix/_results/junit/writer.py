@@ -20,6 +20,8 @@ from torchmatrix._results.model import Column
 
 ROOT_NAME = "torchmatrix"
 FACT_PREFIX = "torchmatrix."
+TARGET_PREFIX = f"{FACT_PREFIX}target."
+_TARGET_FACTS = ("name", "arch", "vendor", "card")
 _FITS_MESSAGE = "fits: its kernels compile for the target, and keep its limits. Values were not checked."
 _FACTS = ("vendor", "torch", "python", "triton", "xformers", "device", "arch")
 
@@ -55,6 +57,9 @@ def _suite(column: Column, merged: bool) -> junitparser.TestSuite:
     for fact in _FACTS:
         if value := column.facts.get(fact):
             suite.add_property(FACT_PREFIX + fact, printable(str(value)))
+    if column.target:
+        for fact in _TARGET_FACTS:
+            suite.add_property(TARGET_PREFIX + fact, printable(str(column.facts["target"].get(fact, ""))))
     for test, result in (column.results | _status_case(column)).items():
         name = split_id(test)
         if merged:

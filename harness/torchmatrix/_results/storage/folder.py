@@ -52,11 +52,12 @@ def read(folder: Path) -> Part:
     except NewerFormatError:
         raise
     except UsageError as error:
-        column = Column(folder.name, problems=[str(error)])
+        column = Column(folder.name, problems=[str(error)], logs=_logs_in(folder))
         _add_results(column, folder)
         return Part(column, is_damaged=True)
     column = _column_from(record)
     column.packages = _read_packages(folder)
+    column.logs = _logs_in(folder)
     if plan is not None:
         column.results = dict.fromkeys(plan.tests, MISSING)
         column.is_share = bool(plan.elsewhere)
@@ -140,6 +141,15 @@ def _add_coverage(column: Column, folder: Path) -> None:
         column.coverage = codec.decode(read_text(path, LARGEST_FILE), [Coverage]).files
     except ValueError as error:
         column.problems.append(f"{path} is damaged: {error}.")
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    """List the logs that have something in them. A link is left out, since someone else may have sent the folder."""
+    logs = []
+    for path in sorted(folder.glob("*.log")):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size:
+            logs.append(path)
+    return logs
 
 
 def _read_packages(folder: Path) -> dict[str, str]:

@@ -18,14 +18,14 @@ _SIGNS_OF_A_COLUMN = (RESULTS, PLAN, COLUMN_MARKER)
 _FILES_THAT_STAND_FOR_THEIR_FOLDER = ("report.json", "report.html", RECORD)
 
 
-class _Source(NamedTuple):
+class Source(NamedTuple):
     label: str
     path: Path
 
 
 def load(arguments: Sequence[str], expected: Sequence[str] = ()) -> list[Column]:
     """Read the columns of results folders and JUnit files. Each argument is `PATH` or `LABEL=PATH`."""
-    sources = list(dict.fromkeys(map(_parse_source, arguments)))
+    sources = list(dict.fromkeys(map(parse_source, arguments)))
     unlabelled_files = [source.path for source in sources if not source.label and source.path.is_file()]
     parts = []
     for source in sources:
@@ -46,13 +46,13 @@ def load(arguments: Sequence[str], expected: Sequence[str] = ()) -> list[Column]
     return columns
 
 
-def earlier_results(path: str, flag: str) -> list[Column] | None:
+def earlier_results(arguments: Sequence[str], flag: str) -> list[Column] | None:
     """Read the results that a flag names, or return None if it was not given."""
-    if not path:
+    if not any(arguments):
         return None
-    columns = load([path])
+    columns = load(arguments)
     if not any(column.results for column in columns):
-        raise UsageError(f"{flag} {path} holds no test result. Give a results folder or a JUnit file.")
+        raise UsageError(f"{flag} {' '.join(arguments)} holds no test result. Give a results folder or a JUnit file.")
     return columns
 
 
@@ -96,14 +96,15 @@ def _is_column_folder(path: Path) -> bool:
     return path.parent.name == "columns" and any((path / name).exists() for name in _SIGNS_OF_A_COLUMN)
 
 
-def _parse_source(argument: str) -> _Source:
+def parse_source(argument: str) -> Source:
+    """Split `LABEL=PATH`. A report file stands for its folder."""
     label, equals, path_text = argument.partition("=")
     if not equals or not label or Path(argument).exists():
         label, path_text = "", argument
     path = Path(path_text)
     if path.name in _FILES_THAT_STAND_FOR_THEIR_FOLDER:
         path = path.parent
-    return _Source(label, path)
+    return Source(label, path)
 
 
 def _no_columns_error(path: Path) -> UsageError:

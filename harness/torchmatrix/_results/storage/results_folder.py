@@ -10,7 +10,7 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import RESULTS_MARKER
 from torchmatrix._results.storage.record import COLUMN_MARKER, RECORD
 
-REPORT_FILES = ("report.html", "report.md", "report.json", "junit.xml")
+REPORT_FILES = ("report.html", "report.md", "report.json", "junit.xml", "report-badge.svg")
 # Stands at the top of our coverage.xml. Other tools write a file of that name too.
 COVERAGE_SIGN = "torchmatrix"
 _TOP_OF_A_FILE = 100

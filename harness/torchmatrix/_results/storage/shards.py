@@ -27,11 +27,13 @@ def join(parts: Sequence[Part]) -> Column:
     problems = []
     notes = []
     coverages = []
+    logs = []
     reported = set()
     for part in sorted(parts, key=lambda part: part.shard):
         index, count = part.shard
         name = f"shard {index}/{count}"
         reported.add(index)
+        logs.extend(part.column.logs)
         if difference := _difference(part, reference):
             problems.append(f"{name} is left out: its {difference} differs from shard {reference_index}'s.")
             continue
@@ -47,6 +49,7 @@ def join(parts: Sequence[Part]) -> Column:
         results=results,
         problems=problems,
         is_share=False,
+        logs=logs,
         coverage=union(coverages),
         notes=list(dict.fromkeys(notes)),
         not_run=all(part.column.not_run for part in parts),
