@@ -9,6 +9,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from .attempts import Attempt, Failure
+from .suspects import SCRIPT_LIMIT, Suspect
 from .text import MESSAGE_LIMIT, TEXT_LIMIT, capped, printable
 
 # Masking a value such as "1" would shred every test id and traceback.
@@ -69,6 +70,17 @@ class Masker:
             note=self.clean(attempt.note, MESSAGE_LIMIT),
             output=self.clean(attempt.output),
             script=self.clean(attempt.script),
+            suspects=tuple(map(self.suspect, attempt.suspects)),
+        )
+
+    def suspect(self, suspect: Suspect) -> Suspect:
+        return replace(
+            suspect,
+            message=self.clean(suspect.message, MESSAGE_LIMIT),
+            inputs=self.clean(suspect.inputs, MESSAGE_LIMIT),
+            source=self.clean(suspect.source, MESSAGE_LIMIT),
+            library_source=self.clean(suspect.library_source, MESSAGE_LIMIT),
+            script=self.clean(suspect.script, SCRIPT_LIMIT),
         )
 
     def _hide_shortened(self, text: str) -> str:
