@@ -15,3 +15,4 @@ class Target:
     shared_bytes: int = 0  # for one block
     processors: int = 0  # as torch's `multi_processor_count` gives it
     memory_bytes: int = 0
+    threads_per_processor: int = 2048  # that can be resident at once
