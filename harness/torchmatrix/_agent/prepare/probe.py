@@ -10,6 +10,7 @@ import traceback
 from typing import Any
 
 from ..._protocol.job import Job
+from ..absent import support
 from ..job_folder import JobError
 from ..observers import vendors
 from ..observers.device import Device
@@ -66,6 +67,8 @@ def _examine(job: Job, packages: dict[str, str], facts: dict[str, Any]) -> None:
     if job.target.arch:
         facts["arch"] = job.target.arch
     device.launch_kernel()
+    if job.target.arch and (reason := support.why_not(job.target)):
+        raise JobError(reason)
 
 
 def _examine_gpus(job: Job, device: Device, torch: Any, facts: dict[str, Any]) -> None:

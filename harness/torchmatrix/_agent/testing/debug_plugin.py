@@ -14,6 +14,8 @@ from ..job_folder import JobFolder
 from ..scheduling import planning
 
 _folder = JobFolder(Path(__file__).resolve().parents[4])
+if _folder.job.target.arch:
+    pytest_plugins = [f"{__package__}.absent_plugin"]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

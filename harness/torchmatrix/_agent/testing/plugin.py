@@ -20,6 +20,8 @@ from .single import SingleProcess
 from .worker import Worker
 
 pytest_plugins = [f"{__package__}.device_plugin"]
+if ProcessContext.current.folder.job.target.arch:
+    pytest_plugins.append(f"{__package__}.absent_plugin")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -16,6 +16,7 @@ from ..._protocol.attempts import Attempt, Failure
 from ..._protocol.decision import find_known_failure
 from ..._protocol.outcome import RED, Outcome
 from ..._protocol.text import short_frame
+from ..absent import activity, verdict
 from ..compat import plugin_internals, torch_internals
 from ..observers.device import Device
 from ..observers.measurements import measuring
@@ -58,6 +59,8 @@ class AttemptRecorder:
         # Under a mocked clock, such as freezegun's, pytest's duration can be decades.
         duration = min(attempt.duration, clock_gettime(CLOCK_MONOTONIC) - start)
         attempt = replace(attempt, duration=duration, measurements=measurements)
+        if self._context.folder.job.target.arch:
+            attempt = verdict.conclude(attempt, activity.current())
         # Still on this test's clock: a device that hangs here was hung by it.
         attempt = self._with_late_device_error(attempt)
         damage = self._device_damage(attempt)

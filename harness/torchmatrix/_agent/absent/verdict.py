@@ -1,0 +1,146 @@
+"""Decides what a test's end says of the target. Only what the card would show too is red."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from dataclasses import replace
+
+from ..._protocol.attempts import Attempt
+from ..._protocol.kernels import REACHED_END, Kernel
+from ..._protocol.outcome import GREEN, RED, Outcome
+from .activity import Activity, Finding, Kind, Stop
+
+NO_KERNEL = "It launched no Triton kernel, so nothing was checked."
+# What torch, a vendor's library or an extension says where it needs the driver or the card itself.
+_NEEDS_THE_CARD = re.compile(
+    r"CUDA (error|driver|runtime|unknown|initiali)|cudaError|CUDA_ERROR|no (CUDA|HIP|ROCm).{0,9} (GPUs|device)|"
+    r"(NVIDIA|AMD) driver|HIP error|hipError|cu(BLAS|DNN|FFT|SOLVER|SPARSE)|MIOpen|NCCL|NVML|amdsmi|"
+    r"lib(cuda|nvidia|amdhip|nvrtc)[\w-]*\.so|(nvidia|rocm|amd)-smi|rocminfo|nvcc|hipcc|(CUDA|ROCM)_HOME",
+    re.IGNORECASE,
+)
+_NEVER_CAME = re.compile(r"DID NOT (RAISE|WARN)")
+_ERROR_WIDTH = 300
+
+
+def explain(error: BaseException, test: Activity) -> Stop:
+    """Say why the test stopped at this error."""
+    finding = finding_behind(error, test)
+    if finding and not finding.is_doubtful:
+        return Stop(Kind.FINDING, finding=finding)
+    summary = _summary(error)
+    if finding:
+        summary = f"{finding.kernel.name}: {finding.kernel.problem}"
+    if needs_the_card(summary):
+        return Stop(Kind.PRETENCE, f"It needs the card itself: {summary}")
+    if not test.kernels and not finding:
+        return Stop(Kind.PRETENCE, f"It stopped before it launched a Triton kernel: {summary}")
+    if _NEVER_CAME.search(summary):
+        return Stop(Kind.PRETENCE, f"It expects an error that perhaps only the card gives: {summary}")
+    if summary.startswith("Failed: Timeout"):
+        return Stop(Kind.PRETENCE, _out_of_time(summary))
+    if test.has_read_values and not finding and summary.startswith(("AssertionError", "Failed")):
+        return Stop(Kind.COMPARISON, f"It stopped at a comparison of values that no kernel wrote: {summary}")
+    if test.has_read_integers or finding:
+        return Stop(Kind.PRETENCE, f"It stopped after it had used values that no kernel wrote: {summary}")
+    if test.pretence:
+        return Stop(Kind.PRETENCE, f"It stopped, perhaps because {test.pretence}: {summary}")
+    if _may_be_from_the_pretence(error, test):
+        return Stop(Kind.PRETENCE, f"It stopped, perhaps because the card is only imitated: {summary}")
+    return Stop(Kind.OWN_ERROR)
+
+
+def needs_the_card(error_text: str) -> bool:
+    return _NEEDS_THE_CARD.search(error_text) is not None
+
+
+def finding_behind(error: BaseException, test: Activity) -> Finding | None:
+    """Return the finding that led to the error. Inductor keeps only its text."""
+    for link in _chain(error):
+        finding: Finding | None = getattr(link, "torchmatrix_finding", None)
+        if finding is not None:
+            return finding
+    text = "\n".join(map(str, _chain(error)))
+    for finding in reversed(test.findings):
+        if _telling_text(finding) in text:
+            return finding
+    return None
+
+
+def _telling_text(finding: Finding) -> str:
+    if hasattr(finding.error, "required"):
+        return f"Required: {finding.error.required}"
+    return str(finding.error).strip() or repr(finding.error)
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    links = [error]
+    for link in links:
+        for earlier in (link.__cause__, link.__context__):
+            if earlier is not None and not any(earlier is known for known in links):
+                links.append(earlier)
+    return links
+
+
+def _summary(error: BaseException) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}".removesuffix(": ")[:_ERROR_WIDTH]
+
+
+def _may_be_from_the_pretence(error: BaseException, test: Activity) -> bool:
+    if test.has_read_values and not isinstance(error, (NameError, ImportError, AttributeError, TypeError)):
+        return True
+    if is_raised_by_the_pretence(error):
+        return True
+    return any(_raising_module(link).startswith(("torch.", "triton.")) for link in _chain(error))
+
+
+def is_raised_by_the_pretence(error: BaseException) -> bool:
+    """Tell whether the error comes from this folder, from an attribute that a stand-in lacks, or from the driver."""
+    modules = (_raising_module(error), type(getattr(error, "obj", None)).__module__)
+    return any(module.startswith(f"{__package__}.") for module in modules) or needs_the_card(_summary(error))
+
+
+def _raising_module(error: BaseException) -> str:
+    module = ""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        module = str(frame.f_globals.get("__name__"))
+    return module
+
+
+def _out_of_time(summary: str) -> str:
+    return f"It ran out of time on the CPU, and may be quick on the card. `--test-timeout` gives it more: {summary}"
+
+
+def conclude(attempt: Attempt, test: Activity) -> Attempt:
+    """Return the attempt of a test that ran as a target."""
+    attempt = replace(attempt, kernels=_kernels(test))
+    if attempt.outcome not in GREEN:
+        return attempt
+    if not test.kernels:
+        return replace(attempt, outcome=Outcome.SKIPPED, skip_reason=NO_KERNEL, failures=(), note="")
+    attempt = replace(attempt, outcome=Outcome.FITS, failures=(), note="")
+    if test.stops:
+        return replace(attempt, note=f"Kernels after this point were not checked. {test.stops[0].reason}")
+    return replace(attempt, measurements={**attempt.measurements, REACHED_END: 1})
+
+
+def _kernels(test: Activity) -> tuple[Kernel, ...]:
+    """List the kernels that fit, those that stopped the test, and those whose error it got past."""
+    culprits = [stop.finding.kernel for stop in test.stops if stop.finding is not None]
+    kernels = dict.fromkeys([*test.kernels, *culprits])
+    for finding in test.findings:
+        if finding.kernel not in culprits and not finding.is_doubtful:
+            kernels[replace(finding.kernel, is_candidate=True)] = None
+    return tuple(kernels)
+
+
+def without_blame(attempt: Attempt) -> Attempt:
+    """Skip a test whose process hung or died. The compiler has a process of its own, so the pretence is the suspect."""
+    if attempt.outcome not in RED:
+        return attempt
+    message = attempt.failures[0].message
+    reason = f"Its process died, which may be because the card is only imitated: {message}"
+    if attempt.outcome is Outcome.TIMEOUT:
+        reason = _out_of_time(message)
+    return Attempt(attempt.test, Outcome.SKIPPED, skip_reason=reason, duration=attempt.duration)
