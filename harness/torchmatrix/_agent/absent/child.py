@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import re
 import signal
@@ -64,6 +65,7 @@ def run_forked(work: Callable[[], object]) -> Ending:
 def _work_and_exit(work: Callable[[], object], output: int) -> None:
     status = _RAISED
     try:
+        gc.disable()  # a collection would copy every page of the parent
         faulthandler.disable()
         os.dup2(output, _STANDARD_ERROR)
         work()
