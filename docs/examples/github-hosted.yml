@@ -11,6 +11,7 @@ permissions:
 env:
   # Where pip gets torchmatrix: `git+URL@COMMIT`, or a copy or submodule in this repository. It is not on PyPI.
   TORCHMATRIX: "./.github/torchmatrix"
+  # If the tests launch Triton kernels, add `cuda` or `rocm`, or a target as in `cpu+gfx942`. None needs a GPU here.
   STACKS: "cpu@2.11.0 cpu@2.15.0"
   PROJECT: "."
 
@@ -65,7 +66,8 @@ jobs:
           key: torchmatrix-builds-${{ matrix.column.id }}-at-${{ github.sha }}
           restore-keys: torchmatrix-builds-${{ matrix.column.id }}-at-
       # A runner's disk is small. One venv of torch's CPU wheel, linked to uv's cache, fits where images may not.
-      - run: torchmatrix run "$COLUMN" --runtime venv --out "$RUNNER_TEMP/results" --project "$PROJECT"
+      # With `--on-missing check`, a GPU's stack has its kernels compiled for that vendor's default targets.
+      - run: torchmatrix run "$COLUMN" --on-missing check --runtime venv --out "$RUNNER_TEMP/results" --project "$PROJECT"
       - uses: actions/upload-artifact@v7
         if: always()
         with:

@@ -11,21 +11,20 @@ from torchmatrix._report import terminal, words
 from torchmatrix._results.model import Column
 from torchmatrix._run import environment
 from torchmatrix._run.execute import execute
-from torchmatrix._run.plan import ColumnPlan, plan_columns
+from torchmatrix._run.plan import ColumnPlan, plan_builds
 from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._stacks import catalog
 
 
 def build(workspace: Workspace) -> Exit:
-    workspace = workspace.with_flags(device="cpu")
     if workspace.options.push and not workspace.options.registry:
         raise UsageError("--push needs a registry. Set `registry`, or TORCHMATRIX_REGISTRY.")
     screen = terminal.console()
     status = Exit.OK
     finished: set[tuple[str, str, str]] = set()
     with interrupts.deferred():
-        for plan in plan_columns(workspace):
+        for plan in plan_builds(workspace):
             try:
                 with Display().shown() as display:
                     steps_done = _build_stack(plan, workspace, display, finished)
@@ -68,9 +67,10 @@ def _build_stack(
 
 def _run_environment_suite(plan: ColumnPlan, workspace: Workspace, display: Display) -> Column:
     with tempfile.TemporaryDirectory(prefix="torchmatrix-") as out:
-        checks = workspace.with_flags(suite=["environment"], out=out)
-        settings = catalog.get(plan.stack.reference, checks.config).settings
-        summary = execute(checks, [replace(plan, stack=replace(plan.stack, settings=settings))], display)
+        checks = workspace.with_flags(suite=["environment"], device="cpu", out=out)
+        checks = checks.with_flags(small_cpu_wheel=plan.options.small_cpu_wheel)  # a target's column turns it off
+        stack = replace(plan.stack, settings=catalog.get(plan.stack.reference, checks.config).settings)
+        summary = execute(checks, [replace(plan, stack=stack, target=None)], display)
     interrupts.check()
     return summary.columns[plan.stack.name][0]
 

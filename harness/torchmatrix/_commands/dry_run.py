@@ -10,7 +10,7 @@ from torchmatrix._project.layer import Layer
 from torchmatrix._report import terminal
 from torchmatrix._run import environment, jobs
 from torchmatrix._run.environment import ResolvedEnvironment
-from torchmatrix._run.plan import ColumnPlan, plan_columns
+from torchmatrix._run.plan import ColumnPlan, plan_run
 from torchmatrix._run.progress import ConsoleProgress, Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.docker import context
@@ -33,7 +33,7 @@ def dry_run(workspace: Workspace) -> Exit:
         origin = f"the suites {', '.join(project.suites)}"
     terminal.say(screen, f"Copy {plural(len(project.files), 'file')} of {origin}")
     status = Exit.OK
-    for plan in plan_columns(workspace):
+    for plan in plan_run(workspace):
         terminal.say(screen, f"\n{plan.id}", "bold")
         try:
             for line in _describe_column(plan, workspace):
@@ -54,6 +54,8 @@ def _describe_column(plan: ColumnPlan, workspace: Workspace) -> Iterator[_Line]:
         yield _Line("runtime", plan.runtime.name)
     yield _Line("axes", ", ".join(f"{axis} {value}" for axis, value in plan.stack.axes.items()))
     yield _Line("device", _describe_device(plan))
+    if plan.stands_in_for:
+        yield _Line("because", plan.stands_in_for.no_device)
     resolved = environment.resolve(plan, workspace, ConsoleProgress(Display(), plan.id), may_build=False)
     yield from _describe_environment(plan, workspace, resolved)
     job = jobs.make(plan, workspace, resolved)
@@ -68,6 +70,9 @@ def _describe_column(plan: ColumnPlan, workspace: Workspace) -> Iterator[_Line]:
 def _describe_device(plan: ColumnPlan) -> str:
     if plan.no_device:
         return f"none, so it would not run: {plan.no_device}"
+    if plan.target:
+        gpu = plan.target.gpu
+        return f"none: the tests see {gpu.card} ({gpu.arch}), with {gpu.shared_bytes:,} shared bytes for a block"
     gpu_names = ", ".join(gpu.name for gpu in plan.devices.hardware.gpus)
     return gpu_names or plan.stack.vendor.device
 

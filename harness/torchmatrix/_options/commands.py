@@ -9,7 +9,7 @@ COMMANDS = {
     "pack": "Put a column into one file for `repro`.",
     "snapshot": "Describe an environment that torchmatrix did not make, for `repro`.",
     "bisect": "Find the torch version at which a test or a script changed.",
-    "list": "Show the columns that the stacks, releases, axes and hosts make.",
+    "list": "Show the columns that the stacks, releases, axes, targets and hosts make, and the targets there are.",
     "doctor": "Say what this machine can run, and the fix for what it cannot.",
     "lock": "Resolve stacks, and write their locks into the project.",
     "build": "Build stacks, and run the checks that need no GPU.",
@@ -24,7 +24,7 @@ DEBUG = ("debug",)
 INIT = ("init",)
 RUNNING_TESTS = ("run", "bisect")
 TAKING_SUITES = (*RUNNING_TESTS, "shell")
-TAKING_TARGETS = (*TAKING_SUITES, "debug", "list")
+TAKING_TARGETS = (*TAKING_SUITES, "debug", "list", "build")
 USING_A_DEVICE = (*TAKING_SUITES, "repro", "debug")
 USING_A_RUNTIME = (*USING_A_DEVICE, "doctor", "build")
 USING_A_PROJECT = (*USING_A_RUNTIME, "pack", "list", "lock", "clean", "init")

@@ -110,7 +110,7 @@ class TargetFigures(Table):
     capability: Annotated[
         list[Annotated[int, Field(ge=0)]],
         Field(min_length=2, max_length=2),
-        Option("The two numbers that `torch.cuda.get_device_capability` gives."),
+        Option("The two numbers that `torch.cuda.get_device_capability` gives. Default: those in `arch`."),
     ] = []
     warp_size: Annotated[Literal[0, 32, 64], Option("The threads in a warp: 32 or 64.")] = 0
     shared_bytes: Annotated[int, Field(gt=0), Option("The most shared memory that one block can have.")] = 0
@@ -122,7 +122,10 @@ class TargetTable(TargetFigures):
     """A `[target.NAME]` table, which defines a target."""
 
     extends: Annotated[Name, Option("The target to start from. It gives the vendor, and each figure that is left out.")]
-    arch: Annotated[TargetArchitecture, Option("The architecture to compile for, such as `sm_87` or `gfx1151`.")] = ""
+    arch: Annotated[
+        TargetArchitecture,
+        Option("The architecture to compile for, such as `sm_87`. Default: the table's name, if that is one."),
+    ] = ""
 
 
 class StackKeys(Table):

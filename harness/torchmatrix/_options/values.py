@@ -20,6 +20,7 @@ from pydantic import (
 from torchmatrix._base.text import without_credentials
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
+TARGET_ARCHITECTURE = r"^(sm_[0-9]{2,3}|gfx[0-9]{2,3}[0-9a-f])$"
 USUAL_TEST_NAMES = ("test", "tests", "testing")  # of the extras and groups that are installed by default
 # What each pattern stands for, since an error should not show a regular expression.
 PATTERN_MEANINGS: dict[str, str] = {}
@@ -128,9 +129,7 @@ AptPackage = Annotated[
     str, _matching(r"^[a-z0-9][A-Za-z0-9.+:=~-]*$", "one Debian package, such as `libgl1` or `git=1:2.39.5`")
 ]
 Architecture = Annotated[str, _matching(r"^[A-Za-z0-9.+_-]+$", "one GPU architecture, such as `gfx942` or `sm_90`")]
-TargetArchitecture = Annotated[
-    str, _matching(r"^(sm_\d{2,3}|gfx[0-9a-f]{3,4})$", "an architecture such as `sm_87` or `gfx1151`")
-]
+TargetArchitecture = Annotated[str, _matching(TARGET_ARCHITECTURE, "an architecture such as `sm_87` or `gfx1151`")]
 GitUrl = Annotated[
     str,
     _matching(r"^(https?|ssh|git|file)://\S+$", "a URL that starts with https://, http://, ssh://, git:// or file://"),

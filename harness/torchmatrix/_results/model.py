@@ -130,8 +130,8 @@ class Column:
             return ["no test was collected. Check the paths, `-k` and `-m`, and pytest's `python_files`."]
         if self.target and not self.count({Outcome.FITS}):
             return [
-                f"no test fits {self.target.arch}: none launched a Triton kernel, or those that did are known "
-                "failures. Read the reasons in the report."
+                f"no test fits {self.target.arch}: each was skipped or is a known failure. Read the reasons in the "
+                "report. Only tests that launch Triton kernels are checked; `--device cpu` runs the others."
             ]
         if not self.count(GREEN | {Outcome.FITS}):
             return ["no test passed: all were skipped or are known failures. Read the reasons in the report."]

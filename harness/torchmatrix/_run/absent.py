@@ -1,19 +1,77 @@
-"""Decides whether a stack can run as an absent GPU, and prepares it for that."""
+"""Decides as which absent GPUs a stack runs, and prepares it for that."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from packaging.version import Version
 
 from torchmatrix._base.errors import BuildError
+from torchmatrix._options.model import Options
+from torchmatrix._run.settings import stack_with
+from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Recipe
 from torchmatrix._stacks import cpu_wheel
+from torchmatrix._stacks.axes import NoColumnError
 from torchmatrix._stacks.model import PYPI, Stack
 from torchmatrix._vendors import is_triton
-from torchmatrix._vendors.targets import NamedTarget, has_targets
+from torchmatrix._vendors.targets import NamedTarget, has_targets, is_none
 
 # Earlier releases come with Triton 2, which cannot be told a target.
 _OLDEST_RELEASE = Version("2.4")
+
+
+class NoTargetError(NoColumnError):
+    """A stack cannot run as the targets that were asked for."""
+
+
+def chosen_targets(stack: Stack, in_its_id: Sequence[str], workspace: Workspace) -> list[NamedTarget]:
+    """Return the targets that the stack's id names, or else those of `--as` or of the config.
+
+    Where they cannot apply, those of the config give way, and any others raise NoTargetError.
+    """
+    words = in_its_id or stack.settings.targets
+    targets = _named(words, workspace)
+    if in_its_id and workspace.typed.targets:
+        targets = _also_typed(targets, stack, workspace)
+    if not targets:
+        return []
+    problem = _clash(stack.settings) or obstacle(stack)
+    if problem and (in_its_id or workspace.typed.targets):
+        raise NoTargetError(f"`{stack.reference}` cannot run as {targets[0].name}: {problem}")
+    if problem:
+        if not _clash(stack.settings):  # a flag wins over the config without a word
+            workspace.warn(f"`{stack.reference}` runs without the configured `targets`: {problem}")
+        return []
+    for word in words:
+        if card := workspace.targets.other_card(word):
+            workspace.warn(f"`{word}` has the same limits for a kernel as {card}, which is the card that tests see.")
+    return targets
+
+
+def _named(words: Sequence[str], workspace: Workspace) -> list[NamedTarget]:
+    if not words or is_none(words):
+        return []
+    return workspace.targets.named(words)
+
+
+def _also_typed(targets: Sequence[NamedTarget], stack: Stack, workspace: Workspace) -> list[NamedTarget]:
+    """Keep those of an id's targets that `--as` names too."""
+    typed = _named(workspace.typed.targets, workspace)
+    kept = [target for target in targets if target in typed]
+    if not kept:
+        raise NoTargetError(
+            f"--as {','.join(workspace.typed.targets)} leaves no column of `{stack.reference}+{targets[0].name}`. "
+            "Name the targets in one place."
+        )
+    return kept
+
+
+def _clash(options: Options) -> str:
+    """Say which flag needs the values that a target never computes. Return nothing if none does."""
+    if options.device == "cpu":
+        return "`--device cpu` runs the tests on the CPU, and a target shows them a GPU. Leave one of the two out."
+    if options.audit:
+        return "--audit checks values, and a target computes none. Leave one of the two out."
+    return ""
 
 
 def obstacle(stack: Stack) -> str:
@@ -32,14 +90,9 @@ def obstacle(stack: Stack) -> str:
 
 
 def as_target(stack: Stack, target: NamedTarget) -> Stack:
-    """Return the stack with the settings of one target's column."""
-    settings = stack.settings
-    changes = {
-        "targets": [target.name],
-        "small_cpu_wheel": False,  # it has no Triton
-        "slurm": settings.slurm.model_copy(update={"gres": ""}),
-    }
-    return replace(stack, settings=settings.model_copy(update=changes))
+    """Return the stack with the settings of one target's column. It needs Triton, and asks a cluster for no GPU."""
+    slurm = stack.settings.slurm.model_copy(update={"gres": ""})
+    return stack_with(stack, targets=[target.name], small_cpu_wheel=False, slurm=slurm)
 
 
 def check_triton(recipe: Recipe) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +17,14 @@ from torchmatrix._base.text import without_credentials
 from torchmatrix._protocol.job import Job, Shard
 from torchmatrix._protocol.masking import Masker
 from torchmatrix._results.model import Status
-from torchmatrix._results.storage.record import FORMAT_WITH_TARGETS, LAYER, LOCK, ColumnRecord, folder_name
+from torchmatrix._results.storage.record import (
+    FORMAT_WITH_TARGETS,
+    LAYER,
+    LOCK,
+    STANDS_IN_FOR,
+    ColumnRecord,
+    folder_name,
+)
 from torchmatrix._results.storage.writer import ColumnWriter
 from torchmatrix._run import environment, history, jobs
 from torchmatrix._run.environment import ResolvedEnvironment
@@ -84,7 +91,9 @@ class ColumnRun:
         )
         if plan.target:
             record.version = FORMAT_WITH_TARGETS
-            record.facts["target"] = {"name": plan.target.name, **asdict(plan.target.gpu)}
+            record.facts["target"] = plan.target.as_fact()
+        if plan.stands_in_for:
+            record.facts[STANDS_IN_FOR] = plan.stands_in_for.id
         return record
 
     def step(self, text: str) -> None:
@@ -136,8 +145,8 @@ class ColumnRun:
 
     def _build_and_run(self, shard_durations: Mapping[str, float]) -> None:
         plan, workspace = self.plan, self._workspace
-        if plan.absent_gpu:
-            self.note(f"It runs without its GPU, under `--on-missing check`: {plan.absent_gpu}")
+        if plan.stands_in_for:
+            self.note(f"It stands in for {plan.stands_in_for.id}: {plan.stands_in_for.no_device}")
         for text in workspace.project.notes:
             self.note(text)
         self._display.log_file(plan.id, self.folders[0] / _BUILD_LOG)

@@ -15,6 +15,7 @@ from torchmatrix._report import publish
 from torchmatrix._results.analysis import matrix
 from torchmatrix._results.model import Column, exit_status
 from torchmatrix._results.storage import load, results_folder
+from torchmatrix._results.storage.record import RECORD
 from torchmatrix._results.storage.results_folder import EarlierResults
 from torchmatrix._run import history
 from torchmatrix._run.column import ColumnRun, folders_by_shard
@@ -81,6 +82,7 @@ class _Columns:
                 own_folders.append(folder)
                 replaced += results_folder.folders_replaced_by(folder, plan.id, shard_count)
         with results_folder.merge_lock(self._out):
+            replaced += _not_run_folders_with_a_stand_in(plans, self._out)
             self._earlier = EarlierResults(self._out, own_folders, replaced)
             self.runs = [ColumnRun(plan, workspace, display, self._accept) for plan in plans]
 
@@ -120,6 +122,18 @@ class _Columns:
             if not self._earlier.restore():
                 publish.write(matrix.build(load.results_folder(self._out)), self._out)
         raise UsageError(f"{refusal}\nThe results in {self._out} are as they were.")
+
+
+def _not_run_folders_with_a_stand_in(plans: Sequence[ColumnPlan], out: Path) -> list[Path]:
+    """List the folders that only say that a GPU is absent, for the columns that now get a stand-in."""
+    folders = []
+    for plan in plans:
+        if plan.stands_in_for is None:
+            continue
+        for folder in folders_by_shard(plan.stands_in_for, out).values():
+            if (folder / RECORD).is_file() and load.load_own_shards([folder]).not_run:
+                folders.append(folder)
+    return folders
 
 
 def _durations(columns: Sequence[Column], column_id: str) -> dict[str, float]:

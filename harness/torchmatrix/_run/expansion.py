@@ -1,16 +1,15 @@
 """Turns the stacks that were asked for into columns: each release, combination of axis values, target and host."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import suggestion
-from torchmatrix._options.model import Options
 from torchmatrix._options.values import USUAL_TEST_NAMES
 from torchmatrix._run import absent
+from torchmatrix._run.hosts import host_label, hosts_of, usable_hosts
+from torchmatrix._run.settings import stack_with
 from torchmatrix._run.workspace import Workspace
-from torchmatrix._runtimes.docker.address import machine_name
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.axes import Axes, NoColumnError, check_count
 from torchmatrix._stacks.model import Stack
@@ -19,10 +18,6 @@ from torchmatrix._vendors import CPU
 from torchmatrix._vendors.targets import NONE, NamedTarget, is_none
 
 _ON_CPU = "cpu"
-
-
-class _NoTargetError(NoColumnError):
-    """A stack cannot run as the targets that were asked for."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ def expand(stacks: Sequence[str], workspace: Workspace) -> list[WantedColumn]:
                 for column in _columns_of(stack, reference, workspace, is_one_of_many=len(combinations) > 1):
                     columns[column.id, str(stack.reference), column.host] = column
         except NoColumnError as error:
-            if workspace.typed.stacks and (reference.values or isinstance(error, _NoTargetError)):
+            if workspace.typed.stacks and (reference.values or isinstance(error, absent.NoTargetError)):
                 raise
             refusals.append(error)
     if not columns:
@@ -98,7 +93,7 @@ def _without_false_build_tag(reference: Reference, workspace: Workspace) -> Refe
         return reference
     stack = catalog.get(Reference(reference.name), workspace.config)
     is_device = tag == _ON_CPU and bool(stack.vendor.backend)
-    if is_device or workspace.targets.knows(tag) or tag in map(_host_label, hosts_of(stack.settings)):
+    if is_device or workspace.targets.knows(tag) or tag in map(host_label, hosts_of(stack.settings)):
         return replace(reference, release=release, endings=(tag, *reference.endings))
     return reference
 
@@ -106,24 +101,22 @@ def _without_false_build_tag(reference: Reference, workspace: Workspace) -> Refe
 def _columns_of(
     stack: Stack, reference: Reference, workspace: Workspace, *, is_one_of_many: bool
 ) -> list[WantedColumn]:
-    """Return the stack's column for each of its targets and hosts, or for those that the reference names."""
+    """Return the stack's column for each of its hosts and targets, or for those that the reference names."""
     stack = _with_default_lists(stack, workspace)
-    if _ON_CPU in reference.endings:
-        stack = replace(stack, settings=stack.settings.model_copy(update={"device": "cpu"}))
-    label = workspace.options.label
-    name = _name(stack, label, is_one_of_many=is_one_of_many)
     hosts = usable_hosts(stack, workspace)
-    named_hosts = _named_hosts(reference, hosts, workspace)
-    targets = _targets_of(stack, reference, hosts, workspace)
+    endings = _read_endings(reference, hosts, workspace)
+    if endings.is_on_cpu:
+        stack = stack_with(stack, device="cpu")
+    targets = absent.chosen_targets(stack, endings.targets, workspace)
     if stack.settings.targets and not targets:  # so that a rerun sets them aside too
-        stack = replace(stack, settings=stack.settings.model_copy(update={"targets": [NONE]}))
-    hosts = named_hosts or hosts
+        stack = stack_with(stack, targets=[NONE])
+    label = workspace.options.label
+    hosts = endings.hosts or hosts
     columns = []
     for host in hosts:
-        host_ending = ""
-        if len(hosts) > 1 or (named_hosts and not label):
-            host_ending = f"+{_host_label(host)}"
-        column = WantedColumn(name, stack, host, host_ending=host_ending)
+        column = WantedColumn(_name(stack, label, is_one_of_many=is_one_of_many), stack, host)
+        if len(hosts) > 1 or (endings.hosts and not label):
+            column = replace(column, host_ending=f"+{host_label(host)}")
         if targets:
             columns += as_targets(column, targets)
         elif stack.settings.device == "cpu":
@@ -131,6 +124,35 @@ def _columns_of(
         else:
             columns.append(column)
     return columns
+
+
+@dataclass
+class _Endings:
+    """What a reference names after its release and its axis values."""
+
+    is_on_cpu: bool = False
+    targets: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+
+
+def _read_endings(reference: Reference, hosts: Sequence[str], workspace: Workspace) -> _Endings:
+    """Sort the endings. A host that is named after its card, such as `ssh://h100`, stays a host."""
+    hosts_by_label = {host_label(host): host for host in hosts if host}
+    endings = _Endings()
+    for ending in reference.endings:
+        if ending in hosts_by_label:
+            endings.hosts.append(hosts_by_label[ending])
+        elif ending == _ON_CPU:
+            endings.is_on_cpu = True
+        elif workspace.targets.knows(ending):
+            endings.targets.append(ending)
+        else:
+            choices = [_ON_CPU, *hosts_by_label, *(target.name for target in workspace.targets.all)]
+            raise UsageError(
+                f"`+{ending}` in `{reference}` is neither `+cpu`, a target, one value of an axis as in `+numpy@old`, "
+                f"nor one of the stack's hosts. {suggestion(ending, choices)}"
+            )
+    return endings
 
 
 def _name(stack: Stack, label: str, *, is_one_of_many: bool) -> str:
@@ -152,46 +174,10 @@ def as_targets(column: WantedColumn, targets: Sequence[NamedTarget]) -> list[Wan
 
 def on_cpu(column: WantedColumn) -> WantedColumn:
     """Return the column in which a column's stack runs under `--device cpu`."""
-    settings = column.stack.settings.model_copy(update={"device": "cpu"})
     name = column.name
-    if not settings.label:
+    if not column.stack.settings.label:
         name += f"+{_ON_CPU}"
-    return replace(column, name=name, stack=replace(column.stack, settings=settings))
-
-
-def _targets_of(stack: Stack, reference: Reference, hosts: Sequence[str], workspace: Workspace) -> list[NamedTarget]:
-    """Return the targets that the reference names, or else those of `--as` or of the config."""
-    host_labels = [_host_label(host) for host in hosts]
-    in_reference = [ending for ending in reference.endings if ending not in (_ON_CPU, *host_labels)]
-    words = in_reference or stack.settings.targets
-    if not words or is_none(words):
-        return []
-    targets = workspace.targets.named(words)
-    was_typed = bool(in_reference or workspace.typed.targets)
-    if rival := _flag_that_needs_real_values(stack.settings):
-        if was_typed:
-            raise UsageError(
-                f"{rival} runs the tests for their values, and a target such as `{targets[0].name}` only compiles "
-                "their kernels. Leave one of the two out."
-            )
-        return []
-    if obstacle := absent.obstacle(stack):
-        if was_typed:
-            raise _NoTargetError(f"`{stack.reference}` cannot run as a target: {obstacle}")
-        workspace.warn(f"`{stack.reference}` runs without the configured `targets`: {obstacle}")
-        return []
-    for word in words:
-        if card := workspace.targets.other_card(word):
-            workspace.warn(f"`{word}` has the same limits for a kernel as {card}, which is the card that tests see.")
-    return targets
-
-
-def _flag_that_needs_real_values(options: Options) -> str:
-    if options.device == "cpu":
-        return "`--device cpu`"
-    if options.audit:
-        return "--audit"
-    return ""
+    return replace(column, name=name, stack=stack_with(column.stack, device="cpu"))
 
 
 def _with_default_lists(stack: Stack, workspace: Workspace) -> Stack:
@@ -211,56 +197,4 @@ def _with_default_lists(stack: Stack, workspace: Workspace) -> Stack:
             )
         declared = [name.lower() for name in getattr(workspace.requirements, key)]
         lists[key] = [name for name in USUAL_TEST_NAMES if name in declared] + added
-    return replace(stack, settings=stack.settings.model_copy(update=lists))
-
-
-def hosts_of(options: Options) -> list[str]:
-    """List the engines that the options name, once each. An empty name stands for the default engine."""
-    if isinstance(options.host, str):
-        return [options.host]
-    return list(dict.fromkeys(options.host)) or [""]
-
-
-def usable_hosts(stack: Stack, workspace: Workspace) -> list[str]:
-    """List a stack's hosts. Only a container engine can be elsewhere, so any other runtime has none."""
-    options = stack.settings
-    hosts = hosts_of(options)
-    if options.interpreter:
-        local_choice = "--interpreter"
-    elif options.runtime not in ("auto", "docker"):
-        local_choice = f"the {options.runtime} runtime"
-    else:
-        return hosts
-    if hosts != [""]:
-        if workspace.typed.host:
-            raise UsageError(
-                f"--host names a container engine, and {local_choice} uses none. Leave --host out, or use "
-                "`--runtime docker` with no --interpreter."
-            )
-        workspace.warn(f"{stack.name} does not run on its configured `host`, since {local_choice} uses no engine.")
-    return [""]
-
-
-def _named_hosts(reference: Reference, hosts: Sequence[str], workspace: Workspace) -> list[str]:
-    """Return the hosts whose labels end the reference."""
-    by_label = {_host_label(host): host for host in hosts if host}
-    named = []
-    for ending in reference.endings:
-        if ending in by_label:
-            named.append(by_label[ending])
-        elif ending != _ON_CPU and not workspace.targets.knows(ending):
-            choices = [_ON_CPU, *by_label, *(target.name for target in workspace.targets.all)]
-            raise UsageError(
-                f"`+{ending}` in `{reference}` is neither `+cpu`, a target, one value of an axis as in `+numpy@old`, "
-                f"nor one of the stack's hosts. {suggestion(ending, choices)}"
-            )
-    return named
-
-
-def _host_label(host: str) -> str:
-    if not host:
-        return ""
-    name = machine_name(host)
-    if "unix" in host.partition(":")[0]:
-        name = host.rpartition("/")[2].removesuffix(".sock")
-    return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)
+    return stack_with(stack, **lists)

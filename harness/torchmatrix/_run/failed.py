@@ -21,6 +21,7 @@ from torchmatrix._run.execute import RunSummary, execute, locking_column, unless
 from torchmatrix._run.plan import plan_columns
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
+from torchmatrix._vendors.targets import NONE
 
 
 def run_failed(workspace: Workspace, display: Display) -> RunSummary:
@@ -56,6 +57,8 @@ class _ColumnRerun:
         try:
             if failed_choice.leaves_its_device(self._column, self._workspace.typed):
                 self._say("it stays as it is, since a run with `--device cpu` cannot answer for its GPU.", "yellow")
+            elif self._column.target and self._workspace.typed.audit:
+                self._say("it stays as it is, since a target computes no values for --audit to check.", "yellow")
             elif failed_choice.must_run_whole(self._part):
                 self._run_whole("what is wrong belongs to no single test")
             elif rows := failed_choice.rows_to_run(self._column, self._workspace.typed.only):
@@ -115,6 +118,7 @@ class _ColumnRerun:
             label=column.id,
             on_missing="fail",
             chosen_values=[],  # --axis has chosen the column, whose stack names its values
+            targets=column.invocation.get("targets") or [NONE],  # so has --as
             slurm={"shards": 1},  # one column's tests are too few for an array of jobs
             **selection,
         )

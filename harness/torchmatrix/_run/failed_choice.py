@@ -16,10 +16,11 @@ from torchmatrix._results.storage.update import red_and_missing
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._stacks.axes import read_choices
 from torchmatrix._stacks.reference import Reference, parse_reference
+from torchmatrix._vendors.targets import is_none
 
 
 def chosen_columns(workspace: Workspace, out: Path) -> list[Column]:
-    """Return the columns that were named, or else all that are not stale, less those that `--axis` leaves out."""
+    """Return the columns that were named, or else all that are not stale, less those that a flag leaves out."""
     stored = load.results_folder(out)
     if not stored:
         raise UsageError(
@@ -33,6 +34,22 @@ def chosen_columns(workspace: Workspace, out: Path) -> list[Column]:
     if not chosen:
         ids = ", ".join(column.id for column in stored)
         raise UsageError(f"--axis leaves no column of {out}. Choose the values of one of these: {ids}.")
+    if workspace.typed.targets:
+        return _with_typed_targets(chosen, workspace, out)
+    return chosen
+
+
+def _with_typed_targets(columns: Sequence[Column], workspace: Workspace, out: Path) -> list[Column]:
+    """Keep the columns that ran as one of the targets of `--as`. With `--as none`, keep those of real devices."""
+    words = workspace.typed.targets
+    if is_none(words):
+        chosen = [column for column in columns if not column.target]
+    else:
+        names = {target.name for target in workspace.targets.named(words)}
+        chosen = [column for column in columns if names.intersection(column.invocation.get("targets", ()))]
+    if not chosen:
+        ids = ", ".join(column.id for column in columns)
+        raise UsageError(f"--as {','.join(words)} leaves none of these columns of {out}: {ids}. Leave --failed out.")
     return chosen
 
 
@@ -84,9 +101,9 @@ def rows_to_run(column: Column, only: Sequence[str]) -> list[str]:
 
 
 def leaves_its_device(column: Column, typed: Options) -> bool:
-    """Tell whether `--device cpu` was typed for a column that was meant for a GPU."""
+    """Tell whether `--device cpu` was typed for a column that was meant for a GPU, present or not."""
     was_on_cpu = "cpu" in (column.invocation.get("device"), column.facts.get("vendor"), stack_of(column).name)
-    return typed.device == "cpu" and not was_on_cpu
+    return typed.device == "cpu" and (column.target is not None or not was_on_cpu)
 
 
 def may_deselect(typed: Options) -> bool:

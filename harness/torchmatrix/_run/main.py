@@ -14,7 +14,7 @@ from torchmatrix._run import environment, pytest_args
 from torchmatrix._run.column import folders_by_shard
 from torchmatrix._run.execute import RunSummary, execute
 from torchmatrix._run.failed import run_failed
-from torchmatrix._run.plan import ColumnPlan, plan_columns
+from torchmatrix._run.plan import ColumnPlan, plan_run
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
 
@@ -27,7 +27,7 @@ def run(workspace: Workspace) -> RunSummary:
     baseline = load.earlier_results(workspace.options.baseline, "--baseline")  # first: we may replace that folder
     plans = []
     if not workspace.options.failed:
-        plans = plan_columns(workspace)
+        plans = plan_run(workspace)
     for plan in plans:
         if plan.can_run:  # the `deps` of another machine's stack may name files that only it has
             environment.check_deps(plan, workspace)

@@ -8,7 +8,8 @@ from torchmatrix._base.errors import BuildError, UsageError
 from torchmatrix._options.model import Options
 from torchmatrix._results.model import COLUMN_ID
 from torchmatrix._run import absent
-from torchmatrix._run.expansion import WantedColumn, as_targets, expand, hosts_of, named_stacks, on_cpu, usable_hosts
+from torchmatrix._run.expansion import WantedColumn, as_targets, expand, named_stacks, on_cpu
+from torchmatrix._run.hosts import hosts_of, usable_hosts
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.interface import Devices, Runtime
 from torchmatrix._stacks import axes, catalog
@@ -16,7 +17,7 @@ from torchmatrix._stacks.model import Stack
 from torchmatrix._vendors.model import NoDeviceError
 from torchmatrix._vendors.targets import NamedTarget
 
-__all__ = ["ColumnPlan", "hosts_of", "only_column", "plan_columns", "too_many_columns"]
+__all__ = ["ColumnPlan", "hosts_of", "only_column", "plan_builds", "plan_columns", "plan_run", "too_many_columns"]
 _MOST_LISTED = 8
 
 
@@ -30,8 +31,8 @@ class ColumnPlan:
     target: NamedTarget | None = None  # the absent GPU that it runs as
     devices: Devices = field(default_factory=Devices)
     no_device: str = ""  # why the column is not run
-    absent_gpu: str = ""  # why `--on-missing check` runs this column in place of another
     unreachable: str = ""  # why its runtime cannot start
+    stands_in_for: "ColumnPlan | None" = None  # under `--on-missing check`, the column whose GPU is absent
 
     @property
     def options(self) -> Options:
@@ -51,32 +52,63 @@ class ColumnPlan:
 
 
 def plan_columns(workspace: Workspace) -> list[ColumnPlan]:
-    columns = expand(named_stacks(workspace) or _runnable_stacks(workspace), workspace)
-    _check_ids([column.id for column in columns])
-    asked_for = {(column.id, str(column.stack.reference)) for column in columns}
+    """Plan the columns that were asked for, whether or not their GPUs are there."""
+    return [_plan(column, workspace) for column in _wanted_columns(workspace)]
+
+
+def plan_run(workspace: Workspace) -> list[ColumnPlan]:
+    """Plan the columns of `run`. Under `--on-missing check`, others stand in for one whose GPU is absent."""
+    columns = _wanted_columns(workspace)
     plans = []
+    stand_in_plans = []
     for column in columns:
         plan = _plan(column, workspace)
-        if not plan.no_device or plan.options.on_missing != "check":
+        if plan.no_device and plan.options.on_missing == "check":
+            for stand_in in _stand_ins(column, workspace):
+                stand_in_plans.append(replace(_plan(stand_in, workspace), stands_in_for=plan))
+        elif plan.no_device:
+            plans.append(replace(plan, no_device=f"{plan.no_device} {_advice_to_check(column, workspace)}"))
+        else:
             plans.append(plan)
-            continue
-        for substitute in _without_a_gpu(column, workspace):
-            if (substitute.id, plan.reference) not in asked_for:
-                plans.append(replace(_plan(substitute, workspace), absent_gpu=plan.no_device))
-    _check_ids([plan.id for plan in plans])
+    stand_in_ids = [plan.id for plan in stand_in_plans]
+    return stand_in_plans + [plan for plan in plans if plan.id not in stand_in_ids]
+
+
+def plan_builds(workspace: Workspace) -> list[ColumnPlan]:
+    """Plan the environments of the columns that were asked for. None of the plans needs a GPU."""
+    plans = []
+    for column in _wanted_columns(workspace):
+        if column.target or column.stack.settings.device == "cpu":
+            plans.append(_plan(column, workspace))
+        else:
+            plans.append(_plan(on_cpu(column), workspace))
     return plans
 
 
-def _without_a_gpu(column: WantedColumn, workspace: Workspace) -> list[WantedColumn]:
+def _wanted_columns(workspace: Workspace) -> list[WantedColumn]:
+    columns = expand(named_stacks(workspace) or _runnable_stacks(workspace), workspace)
+    _check_ids([column.id for column in columns])
+    return columns
+
+
+def _targets_for_a_check(stack: Stack, workspace: Workspace) -> list[NamedTarget]:
+    if stack.settings.audit or absent.obstacle(stack):
+        return []
+    return workspace.targets.defaults_of(stack.vendor)
+
+
+def _stand_ins(column: WantedColumn, workspace: Workspace) -> list[WantedColumn]:
     """Return the columns that `--on-missing check` runs in place of one whose GPU is absent."""
-    stack = column.stack
-    targets = workspace.targets.defaults_of(stack.vendor)
-    if not targets or stack.settings.audit:
-        return [on_cpu(column)]
-    if obstacle := absent.obstacle(stack):
-        workspace.warn(f"`{stack.reference}` is checked on the CPU, and as no target: {obstacle}")
-        return [on_cpu(column)]
-    return as_targets(column, targets)
+    stand_ins = as_targets(column, _targets_for_a_check(column.stack, workspace)) or [on_cpu(column)]
+    _check_ids([stand_in.id for stand_in in stand_ins])
+    return stand_ins
+
+
+def _advice_to_check(column: WantedColumn, workspace: Workspace) -> str:
+    if targets := _targets_for_a_check(column.stack, workspace):
+        names = " and ".join(target.name for target in targets)
+        return f"With no GPU, `--on-missing check` compiles the tests' Triton kernels for {names}."
+    return "With no GPU, `--on-missing check` runs this stack's tests on the CPU."
 
 
 def only_column(workspace: Workspace, command: str) -> ColumnPlan:
@@ -92,8 +124,8 @@ def too_many_columns(command: str, ids: Sequence[str]) -> UsageError:
     if len(ids) > _MOST_LISTED:
         choices += ", ..."
     return UsageError(
-        f"`{command}` takes one stack on one host, with one value of each axis, and this makes {len(ids)}: "
-        f"{choices}. Name one, as in `torchmatrix {command} {ids[0]}`."
+        f"`{command}` takes one stack on one host, with one value of each axis and at most one target, and this "
+        f"makes {len(ids)}: {choices}. Name one, as in `torchmatrix {command} {ids[0]}`."
     )
 
 

@@ -16,7 +16,7 @@ def run(plan: ColumnPlan, workspace: Workspace, **job_fields: Any) -> int:
     if plan.unreachable:
         raise BuildError(plan.unreachable)
     if plan.no_device:
-        raise BuildError(f"{plan.no_device} Add `--device cpu` to open the stack without a GPU.")
+        raise BuildError(f"{plan.no_device} Add `--device cpu`, or `--as TARGET`, to open the stack without a GPU.")
     with interrupts.deferred(), Display().shown() as display:
         progress = ConsoleProgress(display, plan.id)
         resolved = environment.resolve(plan, workspace, progress)

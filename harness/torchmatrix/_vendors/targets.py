@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import suggestion
 from torchmatrix._options.model import Config, Table, TargetFigures, TargetTable
 from torchmatrix._options.toml import read_toml, validate
+from torchmatrix._options.values import TARGET_ARCHITECTURE
 from torchmatrix._protocol.target import Target
 from torchmatrix._vendors import CPU, VENDORS
 from torchmatrix._vendors.model import Vendor
@@ -37,6 +38,10 @@ class NamedTarget:
     name: str  # as it stands in a column's id
     gpu: Target
     cards: Sequence[str] = ()
+
+    def as_fact(self) -> dict[str, object]:
+        """Return the form that column.json keeps, and that `list --json` prints."""
+        return {"name": self.name, **asdict(self.gpu)}
 
 
 @dataclass
@@ -70,6 +75,28 @@ def _with_figures(base: Target, figures: TargetFigures) -> Target:
         processors=figures.processors or base.processors,
         memory_bytes=round(figures.memory_gib * _GIB) or base.memory_bytes,
     )
+
+
+def _arch_in(name: str) -> str:
+    if re.fullmatch(TARGET_ARCHITECTURE, name.lower()):
+        return name.lower()
+    return ""
+
+
+def _with_arch(base: Target, arch: str, name: str) -> Target:
+    """Move a target to another architecture of its vendor, with the capability that the architecture's name holds."""
+    prefix = re.split(r"\d", base.arch)[0]
+    if not arch.startswith(prefix):
+        raise UsageError(f"`target.{name}` is {arch}, and {base.arch} is another vendor's. Extend one of its own.")
+    return replace(base, arch=arch, card=name, capability=_capability_of(arch))
+
+
+def _capability_of(arch: str) -> tuple[int, int]:
+    """Read (8, 7) from `sm_87`, and (11, 5) from `gfx1151`, whose last digit is a stepping."""
+    digits = arch.removeprefix("sm_")
+    if arch.startswith("gfx"):
+        digits = arch.removeprefix("gfx")[:-1]
+    return int(digits[:-1]), int(digits[-1])
 
 
 def has_targets(vendor: Vendor) -> bool:
@@ -115,8 +142,11 @@ class Targets:
         if base is None:
             hint = suggestion(table.extends, [target.name for target in self.all])
             raise UsageError(f"`target.{name}` extends `{table.extends}`, which is no target. {hint}")
-        gpu = _with_figures(base.gpu, table)
-        return NamedTarget(name, replace(gpu, arch=table.arch or gpu.arch))
+        gpu = base.gpu
+        arch = table.arch or _arch_in(name) or gpu.arch
+        if arch != gpu.arch:
+            gpu = _with_arch(gpu, arch, name)
+        return NamedTarget(name, _with_figures(gpu, table))
 
     def _check_own_group(self, name: str) -> None:
         if _plain(name) in (NONE, CPU.name, *self._targets_by_word):

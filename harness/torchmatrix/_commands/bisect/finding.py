@@ -27,6 +27,7 @@ class Finding:
     packages: Mapping[str, tuple[str | None, str | None]]  # the older and the newer version
     commits: str | None
     environment: Mapping[str, object]
+    target: Mapping[str, object] | None = None  # the absent GPU that the tests ran as
 
 
 def make(
@@ -48,6 +49,7 @@ def make(
         packages=package_changes(older.packages, newer.packages),
         commits=_compare_link(older, newer),
         environment={name: steps[bad].facts.get(name) for name in _FACTS_SHOWN},
+        target=steps[bad].facts.get("target"),
     )
 
 
@@ -64,6 +66,11 @@ def bug_report(finding: Finding, reproducer: str) -> str:
         lines = [f"Works in torch {finding.good}, and fails in {finding.bad}."]
     else:
         lines = [f"Fails in torch {finding.bad}, and is fixed in {finding.good}."]
+    if finding.target:
+        lines.append(
+            f"This was found with no GPU, by compiling the kernels for {finding.target['arch']} and checking them "
+            f"against the limits of {finding.target['card']}. Values were not checked."
+        )
     if finding.untestable:
         reasons = [f"{version}: {reason}" for version, reason in finding.untestable.items()]
         lines.append("That leaves a range, because these versions between them could not be tested:")

@@ -26,6 +26,7 @@ from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.ownership import remove_tree
 from torchmatrix._stacks.catalog import parse_release
 from torchmatrix._stacks.reference import parse_reference
+from torchmatrix._vendors.targets import NONE
 
 
 class Judgement(NamedTuple):
@@ -50,7 +51,9 @@ def bisect(workspace: Workspace) -> Exit:
     plan = _searched_column(workspace)
     # Every step must take the same values, whatever `leave-out` says of its release.
     whole_id = replace(parse_reference(options.searched_stack), values=plan.stack.axes)
-    workspace = workspace.with_flags(stacks=[str(whole_id)])
+    workspace = workspace.with_flags(stacks=[str(whole_id)], targets=plan.options.targets or [NONE])
+    if plan.target:
+        plan_columns(workspace.with_flags(releases=[options.good]))  # it refuses a release that has no targets
     ordered = versions.between(plan.stack.reference, good, bad, _platform(plan), workspace)
     result = _search_or_resume(workspace, script, ordered)
 
@@ -77,7 +80,7 @@ def _platform(plan: ColumnPlan) -> str:
     if plan.unreachable:
         raise BuildError(plan.unreachable)
     if plan.no_device:
-        raise BuildError(f"{plan.no_device} Add `--device cpu` to search without a GPU.")
+        raise BuildError(f"{plan.no_device} Add `--device cpu`, or `--as TARGET`, to search without a GPU.")
     target = plan.runtime.target(plan.stack)
     if target is None:
         raise UsageError("`bisect` installs versions, and `--runtime current` installs nothing. Use docker or venv.")

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from torchmatrix._base.errors import Exit, UsageError
 from torchmatrix._base.files import folder_size, write_json
@@ -12,13 +13,14 @@ from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import interrupts
 from torchmatrix._project.files import Project
 from torchmatrix._project.requirements import ProjectRequirements
-from torchmatrix._protocol.outcome import GREEN, RED
-from torchmatrix._results.model import Column
+from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._results.model import Column, Status
 from torchmatrix._run.execute import execute
 from torchmatrix._run.plan import ColumnPlan, only_column
 from torchmatrix._run.progress import Display
 from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.ownership import remove_tree
+from torchmatrix._vendors.targets import is_none
 
 _SCRIPT_FOLDER = "torchmatrix_bisect"
 _DOWNLOAD_LIMIT = 15 * 1024**3
@@ -32,13 +34,13 @@ class Step:
     failed: dict[str, str] = field(default_factory=dict)  # each test's message
     problem: str = ""
     packages: dict[str, str] = field(default_factory=dict)
-    facts: dict[str, object] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_column(cls, column: Column) -> "Step":
         step = cls(problem="\n".join(column.reasons), packages=column.packages, facts=column.facts)
         for test, result in column.results.items():
-            if result.outcome in GREEN:
+            if result.outcome in GREEN | {Outcome.FITS}:
                 step.passed.append(test)
             elif result.outcome in RED:
                 step.failed[test] = result.message
@@ -96,7 +98,7 @@ class Steps:
         try:
             for _ in range(workspace.options.repeat):
                 column = self._run_once(workspace, plan)
-                if column.status != "passed":
+                if column.status not in (Status.PASSED, Status.FITS):
                     break
         finally:
             plan.runtime.discard_built()
@@ -124,9 +126,12 @@ def _running_script(workspace: Workspace, script: str, empty_root: Path) -> Work
     if not workspace.options.project:
         workspace.project = Project(empty_root, [])
         workspace.requirements = ProjectRequirements()
+    test_file = "script_test.py"
+    if not is_none(workspace.options.targets):
+        test_file = "target_script_test.py"
     added: dict[str, Path | bytes] = {
         f"{_SCRIPT_FOLDER}/pytest.ini": b"[pytest]\n",
-        f"{_SCRIPT_FOLDER}/script_test.py": Path(__file__).with_name("script_test.py"),
+        f"{_SCRIPT_FOLDER}/script_test.py": Path(__file__).with_name(test_file),
         f"{_SCRIPT_FOLDER}/user_script.py": script.encode(),
     }
     workspace.project = replace(workspace.project, added=added)

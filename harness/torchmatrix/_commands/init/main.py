@@ -1,6 +1,5 @@
 """`init` writes new files only. The config goes into a file of its own, so pyproject.toml is never touched."""
 
-import contextlib
 import os
 import shlex
 import textwrap
@@ -10,16 +9,14 @@ from pathlib import Path
 
 from torchmatrix._base.errors import Exit, UsageError, writing_to
 from torchmatrix._commands.init.guessing import guess
+from torchmatrix._commands.init.hosted import hosted_stacks
 from torchmatrix._commands.init.source import table_at
 from torchmatrix._commands.init.workflow import workflow_for
 from torchmatrix._options.load import LoadedConfig
 from torchmatrix._options.model import Config
 from torchmatrix._options.toml import read_toml, validate
 from torchmatrix._protocol.text import printable
-from torchmatrix._run.expansion import expand
 from torchmatrix._run.workspace import Workspace
-from torchmatrix._stacks.axes import NoColumnError
-from torchmatrix._vendors import CPU
 
 
 def init(workspace: Workspace) -> int:
@@ -33,7 +30,7 @@ def init(workspace: Workspace) -> int:
         stacks = _write_config(config_file, readable.config, workspace)
 
     if workspace.typed.workflow:
-        _write_workflow(config_file, _cpu_stacks(stacks, readable), workspace)
+        _write_workflow(config_file, hosted_stacks(stacks, readable), workspace)
     _say_next_steps(workspace)
     return Exit.OK
 
@@ -63,18 +60,6 @@ def _write_config(file: Path, config: LoadedConfig, workspace: Workspace) -> lis
     _say(f"{_create(file, text, workspace)}:\n\n{textwrap.indent(text, '    ')}")
     _say_list("To check:", proposal.doubts)
     return values.stacks
-
-
-def _cpu_stacks(references: Sequence[str], workspace: Workspace) -> list[str]:
-    """Keep the stacks that need no GPU. If there are none, take the same releases on the CPU."""
-    if not references:
-        return [CPU.name]
-    on_cpu = []
-    for reference in references:
-        with contextlib.suppress(NoColumnError):  # `leave-out` has taken all its columns
-            if all(column.stack.vendor is CPU for column in expand([reference], workspace)):
-                on_cpu.append(reference)
-    return on_cpu or sorted({f"{CPU.name}@{column.stack.torch}" for column in expand(references, workspace)})
 
 
 def _write_workflow(config_file: Path, stacks: Sequence[str], workspace: Workspace) -> None:

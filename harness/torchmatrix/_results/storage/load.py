@@ -11,7 +11,7 @@ from torchmatrix._results.junit import reader as junit_reader
 from torchmatrix._results.model import Column
 from torchmatrix._results.storage import folder, shards
 from torchmatrix._results.storage.folder import Part
-from torchmatrix._results.storage.record import COLUMN_MARKER, PLAN, RECORD, RESULTS
+from torchmatrix._results.storage.record import COLUMN_MARKER, PLAN, RECORD, RESULTS, STANDS_IN_FOR
 
 _SEARCH_DEPTH = 4
 _SIGNS_OF_A_COLUMN = (RESULTS, PLAN, COLUMN_MARKER)
@@ -186,15 +186,15 @@ def _join_shards(parts: Sequence[Part]) -> list[Column]:
 
 
 def _expect(columns: list[Column], column_id: str) -> None:
-    """Require a column. Add an incomplete one if there is no current column of that id."""
-    matches = [column for column in columns if column.id == column_id]
+    """Require a column. Add an incomplete one if there is no current column of that id, or standing in for it."""
+    matches = [column for column in columns if column_id in (column.id, column.facts.get(STANDS_IN_FOR))]
     for column in matches:
         column.required = True
     if any(not column.stale for column in matches):
         return
     reason = "it has no results"
     for column in matches:
-        column.id = f"{column_id} (stale)"
+        column.id = f"{column.id} (stale)"
         reason = "its results are from other source or other tests"
     problem = f"this column was expected, and {reason}. Did its job run and upload?"
     columns.append(Column(column_id, problems=[problem]))

@@ -19,6 +19,7 @@ PACKAGES = "packages.txt"
 LOCK = "lock.txt"
 LAYER = "layer.txt"  # what the project added, in the lock format
 COLUMN_MARKER = ".torchmatrix-column"
+STANDS_IN_FOR = "stands_in_for"  # a fact: the id of the column that `--on-missing check` could not run
 UNFINISHED = "the run did not finish: it is still going, or it was killed."
 
 
