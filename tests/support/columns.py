@@ -1,8 +1,10 @@
 """Makes columns in memory, for tests of the matrix and its reports."""
 
+from torchmatrix._options.model import Config
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._results.model import Column
+from torchmatrix._vendors.targets import Targets
 
 NASTY = "</script><img src=x onerror=alert(1)> | `x` [a](http://b) **c** www.d.org [red]\x1b]0;e\x07\n# f"
 
@@ -26,6 +28,15 @@ def column(name, cells, **facts):
         selection={"suites": [], "full": False, "pytest_args": []},
         invocation={"stack": vendor, "out": "results"},
     )
+
+
+def target_column(name, cells, **facts):
+    """Make a column called `STACK[@RELEASE]+TARGET`, which ran as that shipped target."""
+    made = column(name, cells, **{"device": "cpu", "triton": "triton 3.9.0", **facts})
+    (target,) = Targets(Config()).named([made.facts["arch"]])
+    made.facts["target"] = target.as_fact()
+    made.invocation["targets"] = [target.name]
+    return made
 
 
 def passing(tests):

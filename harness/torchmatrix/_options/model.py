@@ -115,6 +115,9 @@ class TargetFigures(Table):
     warp_size: Annotated[Literal[0, 32, 64], Option("The threads in a warp: 32 or 64.")] = 0
     shared_bytes: Annotated[int, Field(gt=0), Option("The most shared memory that one block can have.")] = 0
     processors: Annotated[int, Field(gt=0), Option("The `multi_processor_count` that torch reports.")] = 0
+    threads_per_processor: Annotated[
+        int, Field(gt=0), Option("The `max_threads_per_multi_processor` that torch reports.")
+    ] = 0
     memory_gib: Annotated[float, Field(gt=0, allow_inf_nan=False), Option("The card's memory, in GiB.")] = 0
 
 

@@ -15,8 +15,8 @@ from torchmatrix._stacks.model import PYPI, Stack
 from torchmatrix._vendors import is_triton
 from torchmatrix._vendors.targets import NamedTarget, has_targets, is_none
 
-# Earlier releases come with Triton 2, which cannot be told a target.
-_OLDEST_RELEASE = Version("2.4")
+# Earlier releases lack internals that the agent needs to show the tests a GPU. The probe examines the later ones.
+_OLDEST_RELEASE = Version("2.9")
 
 
 class NoTargetError(NoColumnError):
@@ -82,7 +82,7 @@ def obstacle(stack: Stack) -> str:
             "such as `cpu`, for targets."
         )
     if Version(Version(stack.torch).base_version) < _OLDEST_RELEASE:
-        return f"the Triton of torch {stack.torch} cannot compile for an absent GPU. Use {_OLDEST_RELEASE} or later."
+        return f"torch {stack.torch} is too old to be shown an absent GPU. Use {_OLDEST_RELEASE} or later."
     is_cpu_build = stack.build == cpu_wheel.BUILD and stack.index != PYPI
     if is_cpu_build and not (stack.packages or stack.sources or stack.lock_file or stack.image):
         return f"the `+{cpu_wheel.BUILD}` build of torch comes without Triton. Name the release without that tag."

@@ -93,7 +93,8 @@ def _without_false_build_tag(reference: Reference, workspace: Workspace) -> Refe
         return reference
     stack = catalog.get(Reference(reference.name), workspace.config)
     is_device = tag == _ON_CPU and bool(stack.vendor.backend)
-    if is_device or workspace.targets.knows(tag) or tag in map(host_label, hosts_of(stack.settings)):
+    is_target = workspace.targets.knows(tag) or tag.lower().startswith(("sm", "gfx"))  # also a mistyped one
+    if is_device or is_target or tag in map(host_label, hosts_of(stack.settings)):
         return replace(reference, release=release, endings=(tag, *reference.endings))
     return reference
 

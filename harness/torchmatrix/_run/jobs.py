@@ -68,6 +68,8 @@ def _options(plan: ColumnPlan, workspace: Workspace) -> dict[str, Any]:
         workers = "auto"
     if preload is None:
         preload = is_bundled
+    if plan.target:  # the agent must be there first, to show torch the target as it is imported
+        preload = False
     settled = {"workers": workers, "preload": preload and plan.stack.vendor.forks}
     return agent_options(options.model_copy(update=settled))
 

@@ -107,8 +107,8 @@ def _stand_ins(column: WantedColumn, workspace: Workspace) -> list[WantedColumn]
 def _advice_to_check(column: WantedColumn, workspace: Workspace) -> str:
     if targets := _targets_for_a_check(column.stack, workspace):
         names = " and ".join(target.name for target in targets)
-        return f"With no GPU, `--on-missing check` compiles the tests' Triton kernels for {names}."
-    return "With no GPU, `--on-missing check` runs this stack's tests on the CPU."
+        return f"`--on-missing check` needs no GPU: it checks the tests' Triton kernels for {names}."
+    return "`--on-missing check` needs no GPU: it runs this stack's tests on the CPU."
 
 
 def only_column(workspace: Workspace, command: str) -> ColumnPlan:

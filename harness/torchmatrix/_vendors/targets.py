@@ -73,6 +73,7 @@ def _with_figures(base: Target, figures: TargetFigures) -> Target:
         warp_size=figures.warp_size or base.warp_size,
         shared_bytes=figures.shared_bytes or base.shared_bytes,
         processors=figures.processors or base.processors,
+        threads_per_processor=figures.threads_per_processor or base.threads_per_processor,
         memory_bytes=round(figures.memory_gib * _GIB) or base.memory_bytes,
     )
 

@@ -33,3 +33,18 @@ def test_each_column_has_an_entry_that_says_what_runner_it_needs(write_file, cap
         ("rocm+fast@on+cpu", "rocm", False),
     ]
     assert (entries[0]["axes"], entries[0]["configured"]) == ({"fast": "on"}, True)
+
+
+def test_the_targets_and_groups_follow_the_stacks(write_file, capsys):
+    write_file("torchmatrix.toml", "target.mine = { extends = 't4' }\ntarget-groups.fleet = ['mine', 'mi300x']")
+    assert main(["list"]) == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "sm_75 cuda Tesla T4 32 65,536 t4, rtx2080ti" in lines
+    assert "fleet mine, gfx942" in lines
+
+
+def test_a_targets_column_needs_no_gpu(working_folder, capsys):
+    assert main(["list", "cuda+mi300x", "xpu", "--json"]) == 0
+    as_target, xpu = json.loads(capsys.readouterr().out)
+    assert (as_target["id"], as_target["needs_gpu"], as_target["target"]["warp_size"]) == ("cuda+gfx942", False, 64)
+    assert (len(as_target["possible_targets"]), xpu["possible_targets"], xpu["target"]) == (12, [], None)

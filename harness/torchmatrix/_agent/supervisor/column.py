@@ -87,6 +87,8 @@ class ColumnTests:
             gpu_variables = resources.worker_gpu_variables(len(gpu_memories), job.mask_variables, self._interpreter.env)
         archs = probed.facts.get("arch", "").split(", ")
         known_failures = [entry for entry in job.known_failures if entry.applies_to(probed.facts["torch"], archs)]
+        if job.target.arch:  # for the `torchmatrix` marker
+            gpu_memories = [job.target.memory_bytes]
         return Round(
             workers=workers,
             worker_gpu_variables=gpu_variables,

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.columns import column
-from torchmatrix._results.analysis import matrix
+from support.columns import column, target_column
+from torchmatrix._results.analysis import matrix, verdicts
 from torchmatrix._results.analysis.verdicts import Verdict
 from torchmatrix._results.model import Column
 
@@ -182,3 +182,38 @@ def test_the_words_cover_every_failing_column_and_no_passing_one(fails, has_axes
         places = [set(re.split("[ =]", place)) & set().union(*GRID) for place in re.split(" or |, ", explanation)]
         for cell, does_fail in fails.items():
             assert any(place <= set(cell) for place in places) == does_fail, verdict.text
+
+
+def traits_by_id(ids):
+    """Read ids of targets, such as `cpu+sm_75`, and of real devices, such as `cuda+sm_90`."""
+    traits = []
+    for name in ids.split():
+        if name.startswith("cpu") and "+" in name:
+            traits.append(verdicts.traits_of(target_column(name, {})))
+        else:
+            traits.append(verdicts.traits_of(column(name, {})))
+    return traits
+
+
+@pytest.mark.parametrize(
+    ("red", "green", "fitting", "text"),
+    [
+        ("cpu+sm_75", "", "cpu+sm_90 cpu+gfx942", "architecture: only sm_75"),
+        ("cpu+sm_75", "cuda+sm_90", "", "architecture: only sm_75"),
+        ("cpu+gfx90a cpu+gfx942", "cpu", "cpu+sm_86", "vendor: only rocm (as gfx90a, gfx942)"),
+        ("cpu@2.11.0+sm_75", "", "cpu+sm_75", "version: only torch 2.11.0"),
+        ("cpu+sm_75 cpu+gfx942", "", "", "everywhere that it ran"),
+        ("cuda+sm_75 cpu+sm_75", "", "cpu+sm_90", "architecture: only sm_75"),
+        ("cuda+sm_90", "", "cpu+gfx942", "only cuda+sm_90 checked its values"),
+        ("cuda+sm_90 cpu", "", "cpu+gfx942", "everywhere that its values were checked"),
+        ("cuda+sm_90", "rocm", "cpu+sm_90 cpu+sm_75", "vendor: only cuda"),
+        (
+            "cpu+sm_90",
+            "cuda+sm_90",
+            "",
+            "only cpu+sm_90: it passes on the real GPU, so check the target before the kernel",
+        ),
+    ],
+)
+def test_fits_speaks_only_against_failures_that_show_without_values(red, green, fitting, text):
+    assert verdicts.for_failure(*map(traits_by_id, (red, green, fitting))).text == text

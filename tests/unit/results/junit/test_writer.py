@@ -4,7 +4,7 @@ import junitparser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.columns import column, outcomes
+from support.columns import column, outcomes, target_column
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import GREEN, Outcome
 from torchmatrix._results.junit import reader, writer
@@ -50,3 +50,13 @@ def test_a_column_without_results_does_not_look_green(tmp_path):
         "rocm.py::(column not-run) [rocm]": "error",
         "xpu.py::(column not-run) [xpu]": "skipped",
     }
+
+
+def test_a_target_is_skipped_to_other_tools_and_fits_to_us(tmp_path):
+    path = tmp_path / "junit.xml"
+    writer.write([target_column("cpu+gfx942", {"a.py::test_a": "fits"})], path, merged=False)
+    ((case,),) = junitparser.JUnitXml.fromfile(str(path))
+    assert case.is_skipped
+    assert "Values were not checked" in case.result[0].message
+    read_back = reader.read(path, "x")
+    assert (read_back.status, read_back.target.arch, read_back.target.vendor) == ("fits", "gfx942", "rocm")
