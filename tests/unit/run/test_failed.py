@@ -23,7 +23,12 @@ OK, BAD, OTHER = "a.py::test_ok", "a.py::test_bad", "b.py::test_other"
 
 def store(path, cells, *, has_plan=True, problems=()):
     invocation = Invocation(stack=path.name, axes=parse_reference(path.name).values, runtime="current")
-    writer = ColumnWriter(path, ColumnRecord(id=path.name, invocation=invocation, problems=list(problems)))
+    record = ColumnRecord(id=path.name, invocation=invocation, problems=list(problems))
+    if path.name.startswith("cpu+sm_"):
+        invocation.stack, _, arch = path.name.partition("+")
+        invocation.targets = [arch]
+        record.facts["target"] = {"arch": arch}
+    writer = ColumnWriter(path, record)
     if has_plan:
         writer.set_plan([test for test in cells if "::" in test], [])
     for test, outcome in cells.items():
@@ -173,6 +178,23 @@ def test_the_cpu_does_not_answer_for_a_gpu(suite, stored, run_failed):
     store(stored.with_name("cuda"), {BAD: "failed"})
     suite.cells = {BAD: "passed"}
     assert (run_failed("--device cpu").status, suite.runs) == (1, [])
+
+
+def test_as_chooses_among_the_stored_targets(suite, stored, run_failed):
+    columns = [stored, stored.with_name("cpu+sm_75"), stored.with_name("cpu+sm_90")]
+    for path in columns:
+        store(path, {BAD: "failed"})
+    suite.cells = {BAD: "fits"}
+    assert run_failed("--as t4").status == 0
+    assert [folder.read(path).column.status for path in columns] == ["failed", "fits", "failed"]
+    with pytest.raises(UsageError, match="--as mi300x leaves none of these columns"):
+        run_failed("--as mi300x")
+
+
+@pytest.mark.parametrize("flag", ["--device cpu", "--audit"])
+def test_a_run_for_values_does_not_answer_for_a_target(suite, stored, run_failed, flag):
+    store(stored.with_name("cpu+sm_75"), {BAD: "failed"})
+    assert (run_failed(flag).status, suite.runs) == (1, [])
 
 
 def test_a_dry_run_is_refused(workspace_of):
