@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ GENERATED = "torch.compile"
 _CONFIG = ("num_warps", "num_stages", "num_ctas", "maxnreg", "waves_per_eu", "matrix_instr_nonkdim", "kpack")
 _UNREMARKABLE = {"num_ctas": 1, "kpack": 1}
 _UNITS = {"shared memory": "bytes of shared memory", "tensor memory": "columns of tensor memory"}
+_TEMPLATE_SIZE = re.compile(r"^ +(\w*(?:BLOCK|DIM)\w*) ?: tl\.constexpr = (\d+)$", re.MULTILINE)
 _VALUE_WIDTH = 60
 _LINES_OF_AN_ERROR = 12
 
@@ -37,8 +39,12 @@ def name_and_source(function: Any, project: Path) -> Kernel:
     return Kernel(function.__name__, _location(function, project))
 
 
+def _is_generated(function: Any) -> bool:
+    return str(function.fn.__module__).startswith("torch._inductor.")
+
+
 def _location(function: Any, project: Path) -> str:
-    if function.fn.__module__.startswith("torch._inductor."):
+    if _is_generated(function):
         return GENERATED
     path = function.fn.__code__.co_filename
     decorator_lines = [line.lstrip().startswith("def ") for line in function.raw_src].index(True)
@@ -54,6 +60,9 @@ def _constants(function: Any, constants: Mapping[tuple[int, ...], Any]) -> str:
         text = getattr(value, "__name__", None) or str(value)
         name = function.arg_names[position] + "".join(f"[{index}]" for index in inner)
         words.append(f"{name}={text[:_VALUE_WIDTH]}")
+    if _is_generated(function):  # a template has its block sizes in its text
+        sizes = dict(_TEMPLATE_SIZE.findall(function.src))
+        words.extend(f"{name}={size}" for name, size in sizes.items())
     return ", ".join(words)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import warnings
 from typing import Any
 
@@ -20,6 +21,7 @@ _LAYOUT_ONLY = frozenset(
         *("dense_dim", "sparse_dim", "is_coalesced", "_new_zeros_with_same_feature_meta", "_make_dual"),
     }
 )
+_ASKS_FOR_A_LIBRARY = re.compile(r"aten::_use_(cudnn|miopen)_ctc_loss")
 
 _libraries: list[Any] = []  # a library's kernels go with it
 
@@ -29,6 +31,8 @@ def install() -> None:
         if name.startswith("aten::") and _runs_cuda_code(name):
             register(name, "CUDA", functools.partial(_run, name))
     register("aten::record_stream", "CUDA", lambda tensor, stream: None)
+    for name in filter(_ASKS_FOR_A_LIBRARY.match, torch._C._dispatch_get_all_op_names()):
+        register(name, "CUDA", lambda *arguments: False)
 
 
 def register(name: str, key: str, kernel: Any) -> None:
