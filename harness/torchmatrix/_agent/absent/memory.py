@@ -10,16 +10,13 @@ import mmap
 from typing import Any
 
 import torch
+from torch import empty, empty_strided, frombuffer, zeros  # bound now, since tests mock them
 
 DEVICE = torch.device("cuda", 0)
 _HOST = "torchmatrix_host"
 _UNKNOWN = "torchmatrix_unknown"
 _MAPPED_FROM_BYTES = 2**20
 _MAP_NORESERVE = 0x4000  # Linux's, which Python names only from 3.13 on
-
-
-def is_on_device(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.is_cuda
 
 
 def host_storage(storage: Any) -> Any:
@@ -39,7 +36,7 @@ def device_storage(host: Any) -> Any:
 
 def on_host(tensor: Any) -> Any:
     """Return a CPU tensor over the same bytes."""
-    host = torch.empty(0, dtype=tensor.dtype, device="cpu")
+    host = empty(0, dtype=tensor.dtype, device="cpu")
     host.set_(host_storage(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride())
     torch._C._set_conj(host, tensor.is_conj())
     torch._C._set_neg(host, tensor.is_neg())
@@ -68,19 +65,19 @@ def on_device(host: Any, storage: Any = None) -> Any:
 def zeroed_storage(size: int) -> Any:
     """Return a CPU storage. A large one takes no memory until it is written, so a test may fill a whole card."""
     if size < _MAPPED_FROM_BYTES:
-        return torch.zeros(size, dtype=torch.uint8, device="cpu").untyped_storage()
+        return zeros(size, dtype=torch.uint8, device="cpu").untyped_storage()
     pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
-    return torch.frombuffer(pages, dtype=torch.uint8).untyped_storage()
+    return frombuffer(pages, dtype=torch.uint8).untyped_storage()
 
 
 def zeros_like_meta(meta: Any) -> Any:
     """Return a CPU tensor of zeros, with the layout of a tensor on the `meta` device."""
-    host = torch.empty(0, dtype=meta.dtype, device="cpu")
+    host = empty(0, dtype=meta.dtype, device="cpu")
     return host.set_(zeroed_storage(meta.untyped_storage().nbytes()), meta.storage_offset(), meta.shape, meta.stride())
 
 
 def as_meta(tensor: Any) -> Any:
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+    return empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
 def is_unknown(tensor: Any) -> bool:
