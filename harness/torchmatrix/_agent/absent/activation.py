@@ -13,12 +13,12 @@ from . import activity
 from .import_hooks import after_import
 
 # Both would load kernels past Triton's driver: in other processes, and with a launcher of Inductor's own.
-_INDUCTOR_VARIABLES = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0"}
+INDUCTOR_VARIABLES = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0"}
 _PYTHON_PROGRAM = re.compile(r"""\b(python[\d.]*|torchrun|pytest)['" ]""")
 
 
 def pretend(target: Target, project: Path) -> None:
-    os.environ.update(_INDUCTOR_VARIABLES, TORCHMATRIX_DEVICE="cuda")
+    os.environ.update(INDUCTOR_VARIABLES, TORCHMATRIX_DEVICE="cuda")
     after_import("torch", lambda: _pretend_to_torch(target))
     after_import("triton", lambda: _pretend_to_triton(target, project))
     after_import("torch._inductor.config", _configure_inductor)

@@ -1,0 +1,1 @@
+collect_ignore = ["project"]  # the command runs those
