@@ -48,6 +48,12 @@ def slow(session: nox.Session) -> None:
     run_pytest(session, "-m", "slow")
 
 
+@nox.session(default=False, venv_backend=BACKEND)
+def absent(session: nox.Session) -> None:
+    """Run a small project as absent GPUs, with the real torch and Triton."""
+    run_pytest(session, "-m", "real_torch", "tests/absent")
+
+
 def run_pytest(session: nox.Session, *selection: str) -> None:
     session.install("-e", ".[test]")
     session.run("pytest", "-n", "auto", "--dist", "loadgroup", *selection, *session.posargs)

@@ -73,7 +73,9 @@ def compare(real_folder, column_folder):
     checked = kernels_of(pretended.values())
     matches = on_the_card.keys() & checked.keys()
     same_registers = sum(bool(on_the_card[kernel] & checked[kernel]) for kernel in matches)
-    wrongly_red = [test for test in shared if real[test]["passed"] and pretended[test]["outcome"] in ("failed", "error")]
+    wrongly_red = [
+        test for test in shared if real[test]["passed"] and pretended[test]["outcome"] in ("failed", "error")
+    ]
     print(f"{len(shared)} tests ran in both, of which {sum(real[test]['passed'] for test in shared)} pass on the card.")
     print(f"They launch {len(on_the_card)} kernels there. {len(matches)} were checked, with the same shared memory.")
     print(f"{same_registers} of those have the same registers too.")
