@@ -1,4 +1,8 @@
-"""A package index on loopback that serves stand-in wheels, laid out like PyTorch's."""
+"""A package index on loopback that serves stand-in wheels: PyPI under `simple`, and PyTorch's under `whl`.
+
+Like the real one, the PyTorch index has old copies of other packages in each folder, answers 403 for what it lacks,
+and gives no hashes for nightlies.
+"""
 
 import base64
 import functools
@@ -13,6 +17,8 @@ from importlib import metadata
 from pathlib import Path
 
 STAND_IN_TORCH = Path(__file__).with_name("stand_in_torch")
+# These are empty, so whatever installs one in place of PyPI's fails.
+OLD_COPIES = {"setuptools": "70.2.0", "numpy": "1.24.1", "packaging": "22.0", "torchmetrics": "1.0.3", "six": "1.15.0"}
 
 
 class _Handler(SimpleHTTPRequestHandler):
@@ -22,6 +28,8 @@ class _Handler(SimpleHTTPRequestHandler):
         expected = f"Basic {base64.b64encode(self.server.login.encode()).decode()}"
         if self.server.login and self.headers.get("Authorization") != expected:
             self.send_error(401)
+        elif self.path.startswith("/whl/") and not Path(self.translate_path(self.path)).exists():
+            self.send_error(403)
         else:
             super().do_GET()
 
@@ -54,16 +62,21 @@ class Index:
         links = []
         for file in sorted(path.parent.iterdir()):
             if file.name != "index.html":
-                sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
-                links.append(f'<a href="{file.name.replace("+", "%2B")}#sha256={sha256}">{file.name}</a>')
+                link = file.name.replace("+", "%2B")
+                if "nightly" not in folder:
+                    link += f"#sha256={hashlib.sha256(file.read_bytes()).hexdigest()}"
+                links.append(f'<a href="{link}">{file.name}</a>')
         path.with_name("index.html").write_text("\n".join(links))
         return path
 
-    def wheel(self, folder, name, version, requires=(), files=None):
+    def wheel(self, folder, name, version, requires=(), files=None, tag="py3-none-any"):
         content = wheel_bytes(name, version, requires, files or {f"{name.replace('-', '_')}/__init__.py": ""})
-        return self._publish(folder, name, f"{name.replace('-', '_')}-{version}-py3-none-any.whl", content)
+        return self._publish(folder, name, f"{name.replace('-', '_')}-{version}-{tag}.whl", content)
 
     def torch(self, folder, version, requires=(), extra=""):
+        if folder.startswith("whl/"):
+            for name, old_version in OLD_COPIES.items():
+                self.wheel(folder, name, old_version)
         source = (STAND_IN_TORCH / "__init__.py").read_text() + extra
         return self.wheel(folder, "torch", version, requires, {"torch/__init__.py": source})
 

@@ -1,5 +1,6 @@
 """Turns a reference, such as `cuda@2.11.0+numpy@old`, into a Stack, from docker/stacks.toml and the user's config."""
 
+import fnmatch
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ from torchmatrix._stacks.model import Stack, is_pytorch_folder
 from torchmatrix._stacks.reference import Reference, parse_reference
 from torchmatrix._vendors import VENDORS, vendor_of_build
 from torchmatrix._vendors.model import Vendor
+
+_RULE_KEYS = ("release", "when", "builds")
 
 
 @dataclass(frozen=True)
@@ -97,17 +100,20 @@ def get(reference: Reference | str, config: LoadedConfig) -> Stack:
         lock_file = Path(own.lock)
     _check_release(reference, stack_table)
     version = _release(reference, own, lock_file, default=shipped()[lineage.shipped_name]["torch"])
-    entry = _entry(lineage.shipped_name, version)
+    usual_entry = _entry(lineage.shipped_name, version)
+    build = _build(version, own, usual_entry)
+    entry = _entry(lineage.shipped_name, version, build)
     vendor = VENDORS[entry.vendor]
-    build = _build(version, own, entry)
     _check_build(reference, version, build, vendor)
     _check_git_sources(name, own, vendor)
 
     settings = config.settings(lineage.tables, values)
     python = own.python or entry.python
     other_pythons = entry.other_pythons
+    common_python = _oldest_python()
     if own.python:
         other_pythons = ()
+        common_python = ""
     packages = _wheel_packages(own, stack_table, entry)
     return Stack(
         name=name,
@@ -129,7 +135,15 @@ def get(reference: Reference | str, config: LoadedConfig) -> Stack:
         build_args=entry.build_args,
         typed_release=reference.release,
         axes=reference.values,
+        usual_build=entry.build,
+        common_python=common_python,
+        shipped_packages=[text for text in packages if text not in (own.packages or ())],
     )
+
+
+def _oldest_python() -> str:
+    pythons: list[str] = [table["python"] for table in shipped().values()]
+    return min(pythons, key=Version)
 
 
 def _lineage(name: str, config: LoadedConfig, descendants: tuple[str, ...] = ()) -> _Lineage:
@@ -165,13 +179,14 @@ def _release(reference: Reference, own: StackTable, lock_file: Path | None, defa
     return parse_release(own.torch or default)
 
 
-def _entry(name: str, version: Version) -> _Entry:
-    """Apply the `release` rules that match a version to a shipped table."""
+def _entry(name: str, version: Version, build: str = "") -> _Entry:
+    """Apply the `release` rules that match a version and a build to a shipped table."""
     table = shipped()[name]
     for rule in shipped()[name].get("release", []):
-        if version.base_version in SpecifierSet(rule["when"]):
+        fits_build = any(fnmatch.fnmatchcase(build, pattern) for pattern in rule.get("builds", ["*"]))
+        if fits_build and version.base_version in SpecifierSet(rule["when"]):
             table = merged(table, rule)
-    fields = {key.replace("-", "_"): value for key, value in table.items() if key not in ("release", "when")}
+    fields = {key.replace("-", "_"): value for key, value in table.items() if key not in _RULE_KEYS}
     return _Entry(**fields)
 
 

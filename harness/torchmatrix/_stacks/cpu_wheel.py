@@ -13,9 +13,10 @@ from torchmatrix._base.files import digest, file_digest, write_text
 from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import Log
 from torchmatrix._stacks import indexes, lock_cache, lockfile
+from torchmatrix._stacks.compiling import WHEELS_ONLY, compile_pins
 from torchmatrix._stacks.lockfile import Lock, Pin
 from torchmatrix._stacks.model import Stack
-from torchmatrix._stacks.resolve import WHEELS_ONLY, Target, compile_pins, inputs
+from torchmatrix._stacks.resolve import Target, inputs
 from torchmatrix._stacks.sources import Sources
 from torchmatrix._vendors import CPU
 

@@ -15,7 +15,7 @@ from torchmatrix._stacks.sources import Sources
 
 def path_for(stack: Stack, target: Target, *origins: object) -> Path:
     """Return where a lock is kept. `origins` are whatever tells where its wheels came from."""
-    key = digest(inputs(stack, target), origins)
+    key = digest(inputs(stack, target), origins, *target.key_suffix)
     return cache_folder("locks") / f"{stack.vendor.name}-{stack.torch}-{key}.txt"
 
 

@@ -1,13 +1,14 @@
 """A stack: a vendor, a Python, a base image and pinned wheels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from torchmatrix._options.model import GitSource, Options
-from torchmatrix._stacks.reference import Reference
+from torchmatrix._stacks.reference import Reference, spell_values
+from torchmatrix._stacks.target import SHIPPED_PLATFORM
 from torchmatrix._vendors.model import Vendor, Wheel
 
 PYPI = "pypi"
@@ -44,6 +45,22 @@ class Stack:
     build_args: Mapping[str, str] = field(default_factory=dict)
     typed_release: str | None = None
     axes: Mapping[str, str] = field(default_factory=dict)  # its value on each axis that applies
+    usual_build: str = ""  # the one that this release gets where none is named
+    common_python: str = ""  # the oldest of the shipped stacks; empty if the user chose this stack's Python
+    shipped_packages: Sequence[str] = ()  # those of `packages` that stacks.toml added
+
+    def on(self, platform: str) -> "Stack":
+        """Return the stack as it is built on a platform. The shipped `packages` have wheels for only one."""
+        if platform == SHIPPED_PLATFORM or not self.shipped_packages:
+            return self
+        packages = [text for text in self.packages if text not in self.shipped_packages]
+        no_xformers = self.no_xformers or f"no xformers wheel is pinned for {platform}"
+        return replace(self, packages=packages, shipped_packages=(), no_xformers=no_xformers)
+
+    @property
+    def dependency_axes(self) -> str:
+        """The axis values that ask for packages. Stacks with the same ones get the same versions where they can."""
+        return spell_values(self.axes_that_set("deps", "extras", "groups", "packages"))
 
     @property
     def reference(self) -> Reference:

@@ -1,81 +1,107 @@
-"""Makes locks with uv."""
+"""Resolves a stack into a lock."""
 
-import re
-import tempfile
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchmatrix._base.processes import Log
+from torchmatrix._base.errors import BuildError
+from torchmatrix._base.processes import Log, discard
 from torchmatrix._base.text import without_credentials
-from torchmatrix._stacks.lockfile import HASH, Lock, Pin, check_flavour
-from torchmatrix._stacks.model import PYPI, Stack
+from torchmatrix._stacks.compiling import NO_PYTHON_DOWNLOAD, SDIST_VARIABLES, WHEELS_ONLY, compile_pins
+from torchmatrix._stacks.lockfile import Lock, Pin, check_flavour
+from torchmatrix._stacks.model import PYPI, Stack, is_pytorch_folder
 from torchmatrix._stacks.sources import Sources
-from torchmatrix._vendors import VENDORS, is_part_of_torch
+from torchmatrix._stacks.target import Target
+from torchmatrix._vendors import is_part_of_torch
 
-SHIPPED_PLATFORM = "linux-x86_64"
-_UV_PLATFORMS = {
-    "linux-x86_64": "x86_64-manylinux_2_36",
-    "linux-aarch64": "aarch64-manylinux_2_36",
-    "darwin-arm64": "aarch64-apple-darwin",
+__all__ = ["SDIST_VARIABLES", "WHEELS_ONLY", "Target", "in_sections", "inputs", "resolve"]
+
+# What torch and the test tools require on every stack. A vendor's index has copies of these, often old ones.
+_ALWAYS_FROM_PYPI = {
+    *("filelock", "fsspec", "jinja2", "markupsafe", "mpmath", "networkx", "sympy", "typing-extensions"),
+    *("numpy", "packaging", "pillow", "pygments", "setuptools"),
 }
-_REQUIREMENT = re.compile(r"(?P<name>[\w.-]+)(?:==(?P<version>\S+)| @ (?P<url>\S+))")
-
-
-def _wheels_only_options() -> tuple[str, ...]:
-    options = ["--only-binary", ":all:"]
-    for vendor in VENDORS.values():
-        for package in vendor.names.sdist_packages:
-            options += ["--no-binary", package]
-    return tuple(options)
-
-
-def _sdist_variables() -> dict[str, str]:
-    variables: dict[str, str] = {}
-    for vendor in VENDORS.values():
-        variables.update(vendor.names.sdist_variables)
-    return variables
-
-
-# uv's options for building nothing but the vendors' packages that have no wheel, and what those builds need.
-WHEELS_ONLY = _wheels_only_options()
-SDIST_VARIABLES = _sdist_variables()
-
-
-@dataclass(frozen=True)
-class Target:
-    """The Python and the platform that a lock is resolved for."""
-
-    python: str
-    platform: str = SHIPPED_PLATFORM
 
 
 def resolve(
     stack: Stack, target: Target, sources: Sources, log: Log, preferred: Mapping[str, str] | None = None
 ) -> Lock:
     """Resolve a stack's lock, keeping the `preferred` versions where they fit."""
-    vendor_index = ""
-    if stack.index != PYPI:
-        vendor_index = sources.url_of(stack.index)
-    options = list(WHEELS_ONLY)
-    if stack.is_nightly:
-        options += ["--prerelease", "allow"]
-    pins = compile_pins(
-        stack.requirements,
-        target,
-        sources,
-        log,
-        what=f"resolving torch {stack.torch} for {stack.name} on Python {target.python}",
-        vendor_index=vendor_index,
-        preferred=preferred,
-        options=options,
-    )
+    stack = stack.on(target.platform)
+    preferred = preferred or _versions_for_common_python(stack, target, sources)
+    pins = _Resolver(stack, target, sources, log, preferred).pins()
     lock = Lock(in_sections(pins, stack), {**inputs(stack, target), "origin": "Resolved by uv."})
     check_flavour(lock, stack.vendor.backend, stack.torch)
     return lock
+
+
+def _versions_for_common_python(stack: Stack, target: Target, sources: Sources) -> dict[str, str]:
+    """Return what the stack would get on the Python of the other stacks, so that its own newer one changes nothing."""
+    if stack.common_python in ("", target.python):
+        return {}
+    with contextlib.suppress(BuildError):  # this torch may have no wheel for that Python
+        pins = _Resolver(stack, replace(target, python=stack.common_python), sources, discard, {}).pins()
+        return {pin.name: pin.version for pin in pins if pin.version and not is_part_of_torch(pin.name)}
+    return {}
+
+
+@dataclass(frozen=True)
+class _Resolver:
+    stack: Stack
+    target: Target
+    sources: Sources
+    log: Log
+    preferred: Mapping[str, str]
+
+    def pins(self) -> list[Pin]:
+        """Pin the stack's requirements. Take from its index only what is the vendor's own, and the rest from PyPI."""
+        if self.stack.index == PYPI:
+            return self._compile()
+        pins = self._compile_with_vendor_first()
+        served = [pin for pin in pins if pin.section == "vendor"]
+        uncommon = [pin for pin in served if pin.name not in _ALWAYS_FROM_PYPI]
+        vendors_own = [pin for pin in uncommon if self._is_vendors_own(pin)]
+        if vendors_own != uncommon:
+            with contextlib.suppress(BuildError):  # PyPI may lack one of them
+                return self._compile(from_vendor=vendors_own)
+        if uncommon != served:
+            return self._compile(from_vendor=uncommon)
+        return pins
+
+    def _is_vendors_own(self, pin: Pin) -> bool:
+        """Tell a package that was built for this index from a copy of one on PyPI."""
+        if not is_pytorch_folder(self.stack.index):  # a name on someone's own index may mean something else on PyPI
+            return True
+        return "+" in pin.version or is_part_of_torch(pin.name)
+
+    def _compile_with_vendor_first(self) -> list[Pin]:
+        options = []
+        if is_pytorch_folder(self.stack.index):  # its copy of a package must not hide the versions that PyPI has
+            options = ["--index-strategy", "unsafe-first-match"]
+        return self._compile(first_index=self.sources.url_of(self.stack.index), options=options)
+
+    def _compile(
+        self, *, first_index: str = "", from_vendor: Sequence[Pin] = (), options: Sequence[str] = ()
+    ) -> list[Pin]:
+        stack = self.stack
+        vendor_index = ""
+        if stack.index != PYPI:
+            vendor_index = self.sources.url_of(stack.index)
+        return compile_pins(
+            stack.requirements,
+            self.target,
+            self.sources,
+            self.log,
+            what=f"resolving torch {stack.torch} for {stack.name} on Python {self.target.python}",
+            first_index=first_index,
+            vendor_index=vendor_index,
+            from_vendor=[f"{pin.name}=={pin.version}" for pin in from_vendor],
+            preferred=self.preferred,
+            options=[*WHEELS_ONLY, NO_PYTHON_DOWNLOAD, *options],
+        )
 
 
 def inputs(stack: Stack, target: Target) -> dict[str, str]:
@@ -100,61 +126,3 @@ def in_sections(pins: Sequence[Pin], stack: Stack) -> list[Pin]:
         else:
             sorted_pins.append(pin)
     return sorted_pins
-
-
-def compile_pins(
-    requirements: Sequence[str],
-    target: Target,
-    sources: Sources,
-    log: Log,
-    *,
-    what: str,
-    vendor_index: str = "",
-    first_index: str = "",
-    constraints: Sequence[str] = (),
-    preferred: Mapping[str, str] | None = None,
-    options: Sequence[str] = (),
-) -> list[Pin]:
-    """Pin requirements with `uv pip compile`. What `vendor_index` served is put in the vendor section."""
-    env = {**SDIST_VARIABLES, "MACOSX_DEPLOYMENT_TARGET": "14.0"}
-    if first_index or vendor_index:
-        env["UV_INDEX"] = f"{first_index} {vendor_index}".strip()
-    preferred_pins = [f"{name}=={version}" for name, version in (preferred or {}).items()]
-    with tempfile.TemporaryDirectory(prefix="torchmatrix-") as folder:
-        requirements_file = _write_lines(Path(folder, "requirements.in"), requirements)
-        # uv warns of a constraints file that is empty.
-        constraints_file = _write_lines(Path(folder, "constraints.txt"), [*constraints, "# end"])
-        # uv keeps the versions that it finds in its output file, where it can.
-        output_file = _write_lines(Path(folder, "pins.txt"), preferred_pins)
-        arguments: list[str | Path] = ["pip", "compile", "-q", requirements_file, "-c", constraints_file]
-        arguments += ["-o", output_file, *options]
-        arguments += ["--generate-hashes", "--emit-index-annotation", "--no-annotate", "--no-header"]
-        arguments += ["--python-version", target.python]
-        arguments += ["--python-platform", _UV_PLATFORMS.get(target.platform, "linux")]
-        sources.run_uv(arguments, what, log, env)
-        return _read_pins(output_file.read_text(encoding="utf-8"), vendor_index)
-
-
-def _write_lines(path: Path, lines: Sequence[str]) -> Path:
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    return path
-
-
-def _read_pins(text: str, vendor_index: str) -> list[Pin]:
-    """Read uv's output, in which a requirement's hashes and index are indented below it."""
-    pins = []
-    for block in re.split(r"\n(?=\w)", text.strip()):
-        requirement = _REQUIREMENT.match(block)
-        if not requirement:
-            continue
-        section = "tools"
-        origin = re.search(r"# from (?P<index>\S+)", block)
-        if origin and _without_login(origin["index"]) == _without_login(vendor_index):
-            section = "vendor"
-        name = canonicalize_name(requirement["name"])
-        pins.append(Pin(name, requirement["version"] or "", HASH.findall(block), section, requirement["url"] or ""))
-    return pins
-
-
-def _without_login(url: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@", "", url).rstrip("/")

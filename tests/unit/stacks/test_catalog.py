@@ -59,6 +59,32 @@ def test_a_package_from_git_takes_the_place_of_its_wheel(get):
     assert (stack.packages, stack.no_xformers) == (["mslk==1.1.0+rocm7.2.26015"], "")
 
 
+@pytest.mark.parametrize(
+    ("reference", "packages"),
+    [
+        ("cuda@2.11.0", ["xformers==0.0.35", "nvidia-cuda-runtime-cu12==12.8.90"]),
+        ("cuda@2.11.0+cu126", ["xformers==0.0.35"]),
+        ("rocm@2.11.0+rocm7.2", ["xformers==0.0.36", "mslk==1.1.0+rocm7.2.26015"]),
+        ("rocm@2.11.0+rocm7.1", []),
+        ("rocm-wsl@2.11.0+rocm7.1", []),
+    ],
+)
+def test_the_shipped_packages_fit_the_build(get, reference, packages):
+    stack = get(reference)
+    assert (stack.packages, bool(stack.no_xformers)) == (packages, not packages)
+
+
+def test_only_the_users_own_packages_are_kept_on_another_processor(get):
+    stack = get("cuda+extra@on", "[axis.extra]\non = { packages = ['scipy'] }").on("linux-aarch64")
+    assert (stack.packages, "linux-aarch64" in stack.no_xformers) == (["scipy"], True)
+    assert get("cuda", "[stack.cuda]\npackages = ['xformers']").on("linux-aarch64").packages == ["xformers"]
+
+
+@pytest.mark.parametrize("reference", ["rocm-wsl", "rocm-wsl@2.15.0"])
+def test_wsl_has_a_base_whose_glibc_can_load_amds_library(get, reference):
+    assert get(reference).base_image.endswith("-slim-trixie")
+
+
 def test_a_stack_without_xformers_says_why(get):
     assert get("xpu").no_xformers == "xformers has no XPU code"
 

@@ -11,6 +11,7 @@ from torchmatrix._stacks import catalog, lock_cache, lockfile, locks
 from torchmatrix._stacks.lockfile import Lock, Pin
 from torchmatrix._stacks.resolve import Target, in_sections, inputs
 from torchmatrix._stacks.sources import Sources
+from torchmatrix._vendors import is_part_of_torch
 
 SOURCES = Sources("https://mirror.example/simple", "https://torch.example/whl")
 
@@ -52,7 +53,8 @@ def test_a_shipped_lock_fits_only_its_pythons_and_its_platform(get, tmp_path, ta
         ("cuda@2.11.0", "cuda-2.11.0.txt"),
         ("cuda@2.11.0+cu128", "cuda-2.11.0+cu128.txt"),
         ("cpu@2.11.0+cpu", "cpu-2.11.0+cpu.txt"),
-        ("rocm@2.11.0+rocm7.1", "rocm-2.11.0.txt"),
+        ("rocm@2.11.0+rocm7.1", "rocm-2.11.0+rocm7.1.txt"),
+        ("rocm@2.11.0+rocm7.2", "rocm-2.11.0.txt"),
     ],
 )
 def test_file_names(get, reference, name):
@@ -60,6 +62,35 @@ def test_file_names(get, reference, name):
     assert locks.file_name(stack) == name
     on_cpu = replace(stack, vendor=replace(stack.vendor, device="cpu"))
     assert locks.file_name(on_cpu) == name
+
+
+def test_a_lock_that_the_first_release_named_without_its_build_serves_that_build_alone(get, tmp_path):
+    other_build = get("rocm@2.14.0+rocm7.14")
+    target = Target(other_build.python)
+    lock = write_lock(tmp_path / "rocm-2.14.0.txt", other_build, target)
+    assert locks.stored(other_build, target, tmp_path) == (lock, "project")
+    assert locks.stored(get("rocm@2.14.0"), target, tmp_path) is None
+
+
+def test_a_lock_that_the_first_release_wrote_with_setuptools_too_late_is_mended(get, tmp_path):
+    stack = get("rocm-wsl@2.15.0")
+    versions = {"torch": "2.15.0+rocm10.0", "triton-rocm": "3.9.0", "rocm": "10.0.0", "setuptools": "70.2.0"}
+    pins = [Pin(name, version, ["0" * 64], "vendor") for name, version in versions.items()]
+    (tmp_path / "rocm-wsl-2.15.0.txt").write_text(Lock(pins, inputs(stack, Target(stack.python))).render())
+    chosen = locks.choose(stack, Target(stack.python), tmp_path, SOURCES, print)
+    assert (chosen.origin, chosen.lock.section("torch").split()[0]) == ("project", "setuptools==70.2.0")
+
+
+def test_shipped_locks_differ_only_where_torch_forces_it():
+    versions = {}
+    for path in (REPOSITORY / "docker/locks").iterdir():
+        lock = lockfile.read(path)
+        for name, version in lock.versions.items():
+            key = name
+            if name == "setuptools":  # torch 2.11 has an upper bound on it
+                key += lock.versions["torch"].partition("+")[0]
+            if not is_part_of_torch(name):
+                assert versions.setdefault(key, version) == version, (path.name, name)
 
 
 def test_digests_and_cache_keys_are_those_of_the_first_release(get):
