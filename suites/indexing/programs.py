@@ -26,6 +26,7 @@ class Program:
     backward: bool
     may_raise: bool  # eager may reject it, and the compiler then must
     faults_on_gpu: bool
+    uses_float64: bool
 
 
 def applies(operator: Operator, choice: Choice) -> bool:
@@ -61,6 +62,7 @@ def write_program(operator: Operator, choice: Choice) -> Program:
         backward=choice["autograd"] == "backward",
         may_raise=choice["invalid"] != "valid" or choice["source"] in SOURCES_OF_ANOTHER_DTYPE,
         faults_on_gpu=choice["invalid"] in INDICES_OUT_OF_RANGE,
+        uses_float64=choice["dtype"] == "float64" or choice["source"] == "src_float64",
     )
 
 

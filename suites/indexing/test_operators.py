@@ -4,6 +4,7 @@ import pytest
 
 from indexing import grid, programs, script
 from indexing.check import Check, Finding, stage_of
+from support.devices import has_float64
 from support.settings import BACKEND, FULL
 
 
@@ -29,6 +30,8 @@ def test_agrees(case: grid.Case, device: str, request: pytest.FixtureRequest) ->
     program = programs.write_program(case.operator, case.choice)
     if program.faults_on_gpu and device != "cpu":
         pytest.skip("on a GPU an index out of range is a device-side assert, in eager too")
+    if program.uses_float64 and not has_float64(device):
+        pytest.skip("this GPU has no float64")
     # If the compiled code kills the process, its last output is all that is left.
     crash = Finding(stage_of(BACKEND), script.MAY_DIE, len(program.inputs))
     print(script.standalone(program, crash, device))

@@ -1,7 +1,7 @@
 import ast
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from indexing import programs
@@ -20,6 +20,15 @@ def choice_with(**values):
 def choices(draw):
     names = draw(st.lists(st.sampled_from(list(AXES)), max_size=4))
     return choice_with(**{name: draw(st.sampled_from(AXES[name])) for name in names})
+
+
+@given(st.sampled_from(OPERATORS), choices())
+@example(OPERATOR_BY_NAME["index_add"], choice_with(dtype="float64"))
+@example(OPERATOR_BY_NAME["index_add"], choice_with(source="src_float64"))
+def test_a_program_says_whether_it_needs_float64(operator, choice):
+    if programs.applies(operator, choice):
+        program = programs.write_program(operator, choice)
+        assert program.uses_float64 == ("float64" in "".join([*program.inputs, program.function]))
 
 
 def test_a_case_reads_as_its_id_says():
