@@ -21,7 +21,7 @@ test:
 report:
   stage: report
   when: always
-  image: python:3.12-slim
+  image: python:3.12  # the slim one has no git, which pip needs for a git URL
   script:
     - torchmatrix report jobs --expect cuda,rocm,xpu --out report
   artifacts:

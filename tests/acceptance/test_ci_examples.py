@@ -1,6 +1,7 @@
 """The commands of the CI examples, run as their jobs would run them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -82,6 +83,11 @@ def test_gitlab(job, gpu_desk):
     assert job(*pipeline["test"]["script"], STACK="cuda", GITLAB_CI="true") == 0
     assert job(*pipeline["report"]["script"]) == 3
     assert statuses(gpu_desk.folder) == {"cuda": "passed", "rocm": "incomplete", "xpu": "incomplete"}
+
+
+def test_gitlabs_image_has_git_for_pip():
+    image = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text())["report"]["image"]
+    assert re.fullmatch(r"python:3\.\d+", image), "the slim and alpine images have no git"
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
