@@ -4,18 +4,23 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.files import digest
-from torchmatrix._base.processes import Log
+from torchmatrix._base.processes import Log, acquire_lock
 from torchmatrix._base.text import plural, without_credentials
 from torchmatrix._project import kept
+from torchmatrix._project.aligning import Aligner
+from torchmatrix._project.companions import COMPANIONS
+from torchmatrix._project.kept import Resolution
 from torchmatrix._project.kept import forget_resolved as forget_resolved
 from torchmatrix._project.markers import applicable
 from torchmatrix._project.requirement_lines import Line, RequirementLines, gather
+from torchmatrix._project.shared_versions import SharedVersions, departures, public, upper_bounds
 from torchmatrix._project.source_builds import SOURCE_SECTION, Compiler, DescribeInStack, Question
 from torchmatrix._protocol import stack_builds
 from torchmatrix._stacks.lockfile import Pin
@@ -28,8 +33,6 @@ from torchmatrix._vendors import COMMON_PARTS_OF_TORCH, VENDORS, triton_pattern
 AGENT_REQUIREMENTS = ("pytest>=8,<10", "pytest-xdist>=3.6,<4")
 # These stand for the above in a kept resolution's key, so that moving a bound drops only the resolutions beyond it.
 _AGENT_REQUIREMENTS_IN_KEY = ("pytest>=8", "pytest-xdist>=3.6")
-# Compiled against one build of torch, so they must come from the same index as it.
-_COMPANIONS = {"torchvision", "torchaudio", "torchcodec"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Layer:
     fixed_versions: Mapping[str, str] = field(default_factory=dict)  # of the stack, for a build that declares them
     arch_variables: Mapping[str, str] = field(default_factory=dict)  # for a build that sees no GPU
     wheels_only: Sequence[str] = ()  # the packages whose build code must not run
+    dependencies: Mapping[str, str] = field(default_factory=dict)  # as in a Resolution, for the report
 
     def __bool__(self) -> bool:
         return bool(self.pins or self.apt or self.source_script)
@@ -112,7 +116,12 @@ def source_script(stack: Stack) -> str:
     return script
 
 
-def resolve_pins(
+def resolve_pins(*arguments: Any, **options: Any) -> list[Pin]:
+    """Return only the pins of what `fit` resolves."""
+    return list(fit(*arguments, **options).pins)
+
+
+def fit(
     requirements: Sequence[str],
     installed: Mapping[str, str],
     stack: Stack,
@@ -125,7 +134,7 @@ def resolve_pins(
     own_name: str = "",
     local_names: Sequence[str] = (),
     describe: DescribeInStack | None = None,
-) -> list[Pin]:
+) -> Resolution:
     """Return what must be installed on top of `installed` to meet these lines of a requirements file.
 
     A job installs the project and its local packages, so those names are left out. The answer is kept, so that the
@@ -138,13 +147,15 @@ def resolve_pins(
     resolver = _Resolver(lines, installed, stack, target, vendor_index, sources, local_names)
     resolver.check_against_stack()
     if resolver.is_satisfied_by_stack():
-        return []
-    pins = kept.load(project_root, resolver.key())
-    if pins is None or not resolver.suits_agent(pins):
-        pins = resolver.resolve(Compiler(target, sources, log, describe), own_name)
-        kept.save(project_root, resolver.key(), pins)
-    pins = [pin for pin in pins if pin.name != canonicalize_name(own_name)]
-    return _with_given_hashes(pins, [*lines.constraints, *lines.requirements], target)
+        return Resolution([], resolver.dependencies_in_stack())
+    # One stack at a time, also across runs, so that each finds the versions of those before it.
+    turn = kept.folder_of(project_root) / "resolving.lock"
+    resolution = kept.load_resolution(project_root, resolver.key())
+    if resolution is None or not resolver.suits_agent(resolution.pins):
+        with acquire_lock(turn, lambda: log("Waiting for another stack to resolve the project's requirements.")):
+            resolution = resolver.resolve_once(project_root, Compiler(target, sources, log, describe), own_name)
+    pins = [pin for pin in resolution.pins if pin.name != canonicalize_name(own_name)]
+    return replace(resolution, pins=_with_given_hashes(pins, [*lines.constraints, *lines.requirements], target))
 
 
 class _Resolver:
@@ -166,6 +177,7 @@ class _Resolver:
         self._sources = sources
         self._local_names = local_names
         self._fixed = fixed_versions(installed)
+        self._torch_release = public(self._fixed.get("torch", ""))
         self._built_from_git = {canonicalize_name(source.name) for source in stack.sources}
         self._requirements = self._settled(lines.requirements)
         self._constraints = self._settled(lines.constraints)
@@ -187,7 +199,8 @@ class _Resolver:
             wanted.append(f"local {name}")
         if self._lines.allows_prereleases:
             wanted.append("--pre")
-        return digest(wanted, self._installed, self._target, self._vendor_index, self._sources.index_url)
+        indexes = (self._vendor_index, self._sources.index_url)
+        return digest(wanted, self._installed, self._target, *indexes, *self._target.key_suffix)
 
     def is_satisfied_by_stack(self) -> bool:
         if self._lines.for_uv or self._constraints:
@@ -223,35 +236,66 @@ class _Resolver:
             "A project never changes a stack: loosen the requirement, or pick another release with --torch."
         )
 
-    def resolve(self, compiler: Compiler, own_name: str) -> list[Pin]:
-        """Ask uv, and return the pins that the stack lacks."""
-        missing_pins = []
-        for pin in self._compile_with_right_index(compiler, self._question(own_name)):
+    def resolve_once(self, project_root: Path | None, compiler: Compiler, own_name: str) -> Resolution:
+        """Resolve to the versions of the project's other stacks, and keep the answer for the stacks that follow."""
+        group = (self._stack.dependency_axes, self._lines.allows_prereleases, self._sources.index_url)
+        requirements = [*self._requirements, *self._constraints]
+        shared = SharedVersions(kept.folder_of(project_root), group, requirements, self._torch_release)
+        earlier_pins = kept.load(project_root, self.key())
+        if earlier_pins is not None and self._can_adopt(earlier_pins, shared.load()):
+            resolution = Resolution(earlier_pins, self.dependencies_in_stack() | self._reasons(earlier_pins))
+        else:
+            resolution = self._resolve(compiler, own_name, shared.load())
+        shared.save(resolution.pins)
+        kept.save_resolution(project_root, self.key(), resolution)
+        return resolution
+
+    def _can_adopt(self, pins: Sequence[Pin], shared: Mapping[str, str]) -> bool:
+        """Tell whether pins that release 0.1 kept are right. It took any package from the vendor's index."""
+        for pin in pins:
+            if pin.section == "vendor" and pin.name not in COMPANIONS:
+                return False
+        return self.suits_agent(pins) and not departures(pins, shared)
+
+    def _resolve(self, compiler: Compiler, own_name: str, shared: Mapping[str, str]) -> Resolution:
+        aligner = Aligner(self._question(own_name), self._target, self._sources)
+        if self._stack.common_python not in ("", self._target.python):
+            shared = {**aligner.versions_on(self._stack.common_python, shared), **shared}
+        pins = aligner.resolve(compiler, shared)
+        return Resolution(self._absent_from_stack(pins), self._reasons(pins) | aligner.explain(pins, shared))
+
+    def _absent_from_stack(self, pins: Sequence[Pin]) -> list[Pin]:
+        absent_pins = []
+        for pin in pins:
             if pin.name in self._fixed and pin.url:
                 raise self._conflict(f"{pin.name} @ {pin.url}", pin.name)
             if pin.name in self._fixed or pin.name in self._built_from_git:
                 continue
-            if self._installed.get(pin.name) == pin.version:
-                continue
-            if pin.name in _COMPANIONS and self._vendor_index and pin.section != "vendor":
-                raise BuildError(
-                    f"the index of stack {self._stack.name} has no {pin.name} that fits. Pick another release."
-                )
-            missing_pins.append(pin)
-        return missing_pins
+            if self._installed.get(pin.name) != pin.version:
+                absent_pins.append(pin)
+        return absent_pins
 
-    def _compile_with_right_index(self, compiler: Compiler, question: Question) -> list[Pin]:
-        """Ask the vendor's index only when a companion of torch is needed, which may show only in the answer."""
-        if not self._vendor_index:
-            return compiler.compile(question)
-        missing_companions = _COMPANIONS - set(self._fixed)
-        required_names = {canonicalize_name(Requirement(text).name) for text in self._requirements}
-        if not missing_companions & required_names:
-            pins = compiler.compile(question)
-            if not missing_companions & {pin.name for pin in pins}:
-                return pins
-        options = [*question.options, "--index-strategy", "unsafe-first-match"]
-        return compiler.compile(replace(question, vendor_index=self._vendor_index, options=options))
+    def dependencies_in_stack(self) -> dict[str, str]:
+        """Describe the project's own requirements that the stack meets, as a Resolution does."""
+        names = {canonicalize_name(Requirement(text).name) for text in self._requirements}
+        return self._reasons([Pin(name, version) for name, version in self._installed.items() if name in names])
+
+    def _reasons(self, pins: Sequence[Pin]) -> dict[str, str]:
+        """Say what fixes each pin's version, as far as that is known without asking uv."""
+        bounds = upper_bounds([*self._requirements, *self._constraints])
+        reasons = {}
+        for pin in pins:
+            if pin.name in COMPANIONS:
+                reasons[pin.name] = f"it goes with torch {self._torch_release}"
+            elif pin.name in self._fixed:
+                continue
+            elif self._installed.get(pin.name) == pin.version:
+                reasons[pin.name] = f"stack {self._stack.reference.without_axes} comes with it"
+            elif pin.name in bounds:
+                reasons[pin.name] = f"{pin.name}{bounds[pin.name]} is required"
+            else:
+                reasons[pin.name] = ""
+        return reasons
 
     def _question(self, own_name: str) -> Question:
         options = []
@@ -268,13 +312,14 @@ class _Resolver:
             fixed=self._fixed,
             preferred={name: version for name, version in self._installed.items() if name not in self._fixed},
             excluded=excluded,
+            vendor_index=self._vendor_index,
             options=options,
         )
 
 
 def fixed_pattern() -> str:
     """Return a regular expression that fully matches each package that a project must take as the stack has it."""
-    patterns = [triton_pattern(), *COMMON_PARTS_OF_TORCH, *sorted(_COMPANIONS)]
+    patterns = [triton_pattern(), *COMMON_PARTS_OF_TORCH, *sorted(COMPANIONS)]
     for vendor in VENDORS.values():
         patterns.extend(vendor.names.torch_libraries)
     return "|".join(patterns)

@@ -16,9 +16,10 @@ from packaging.utils import canonicalize_name
 from torchmatrix._base.errors import BuildError, writing_to
 from torchmatrix._base.processes import Log
 from torchmatrix._protocol import build_output, stack_builds
+from torchmatrix._stacks.compiling import compile_pins
 from torchmatrix._stacks.lockfile import Pin
-from torchmatrix._stacks.resolve import Target, compile_pins
 from torchmatrix._stacks.sources import Sources
+from torchmatrix._stacks.target import Target
 
 # The section of a pin that is built in a step of its own, which a change in the other pins does not repeat.
 SOURCE_SECTION = "source"
@@ -51,6 +52,7 @@ class Question:
     preferred: Mapping[str, str] = field(default_factory=dict)
     excluded: Sequence[str] = ()  # the packages that a job installs
     vendor_index: str = ""
+    from_vendor: Sequence[str] = ()  # the only packages that it serves
     options: Sequence[str] = ()
 
 
@@ -155,6 +157,7 @@ class Compiler:
                 what=question.what,
                 first_index=(folder / stack_builds.INDEX).as_uri(),
                 vendor_index=question.vendor_index,
+                from_vendor=question.from_vendor,
                 constraints=question.constraints,
                 preferred=question.preferred,
                 options=[*question.options, "--config-file", str(folder / stack_builds.CONFIG)],
@@ -162,7 +165,8 @@ class Compiler:
 
 
 def _about_one(line: str, question: Question) -> Question:
-    return replace(question, requirements=[line], other_lines=(), options=[*question.options, "--no-deps"])
+    options = [*question.options, "--no-deps"]
+    return replace(question, requirements=[line], other_lines=(), from_vendor=(), options=options)
 
 
 def _as_written(reported: str, requirements: Sequence[str]) -> str:
