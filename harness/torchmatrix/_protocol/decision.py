@@ -9,6 +9,11 @@ from .attempts import USED_DEVICE, Attempt, Failure, Result
 from .known import KnownFailure
 from .outcome import GREEN, RED, Outcome
 
+_FITS_ALTHOUGH_KNOWN = (
+    "It fits, although it is listed as a known failure: {reason} "
+    "If that is about compiling or a limit, remove the entry."
+)
+
 
 def decide(attempts: Sequence[Attempt], known_failures: Sequence[KnownFailure] = ()) -> Result:
     """Return the result of a test, given all its attempts in any order, and the known failures of its column.
@@ -26,6 +31,8 @@ def decide(attempts: Sequence[Attempt], known_failures: Sequence[KnownFailure] =
     result = _as_result(worst, other_attempts=red)
     if last.outcome in GREEN:  # it sorts before a red attempt of the same number, so it is a retry
         return result._replace(outcome=Outcome.FLAKY, duration=last.duration)
+    if last.outcome is Outcome.FITS and last.number > red[-1].number:  # flaky is green, and would vouch for values
+        return _as_result(last)._replace(note="It fits only on a retry.")
     return result
 
 
@@ -35,6 +42,11 @@ def apply_known_failures(attempt: Attempt, known_failures: Sequence[KnownFailure
         for entry in known_failures:
             if not entry.sometimes and entry.names(attempt.test):
                 return replace(attempt, outcome=Outcome.XPASSED, note=entry.reason, link=entry.link)
+    if attempt.outcome is Outcome.FITS:
+        for entry in known_failures:
+            # An entry for every architecture is usually about values, of which a fit says nothing.
+            if entry.archs and not entry.sometimes and entry.names(attempt.test):
+                return replace(attempt, note=_FITS_ALTHOUGH_KNOWN.format(reason=entry.reason))
     if attempt.outcome not in RED or not attempt.failures:
         return attempt
     entries, known, unknown = [], [], []

@@ -9,6 +9,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from .attempts import Attempt, Failure
+from .kernels import Kernel
 from .suspects import SCRIPT_LIMIT, Suspect
 from .text import MESSAGE_LIMIT, TEXT_LIMIT, capped, printable
 
@@ -70,7 +71,13 @@ class Masker:
             note=self.clean(attempt.note, MESSAGE_LIMIT),
             output=self.clean(attempt.output),
             script=self.clean(attempt.script),
+            kernels=tuple(map(self.kernel, attempt.kernels)),
             suspects=tuple(map(self.suspect, attempt.suspects)),
+        )
+
+    def kernel(self, kernel: Kernel) -> Kernel:
+        return replace(
+            kernel, constants=self.clean(kernel.constants, MESSAGE_LIMIT), problem=self.clean(kernel.problem)
         )
 
     def suspect(self, suspect: Suspect) -> Suspect:

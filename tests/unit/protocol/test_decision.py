@@ -77,3 +77,17 @@ def test_only_a_final_pass_clears_an_unknown_error_in_whatever_order_attempts_ar
 def test_stored_attempts_give_the_result_that_the_agent_decided(history):
     lines = [stored.to_line(apply_known_failures(attempt, KNOWN)) for attempt in attempts(history)]
     assert stored.from_lines(lines) == ({"t.py::test_a": decide(attempts(history), KNOWN)}, 0)
+
+
+def test_a_fit_on_a_retry_clears_the_failure_and_is_never_flaky():
+    result = decide([*attempts(["crash"]), Attempt("t.py::test_a", Outcome.FITS, 2)])
+    assert (result.outcome, result.note) == (Outcome.FITS, "It fits only on a retry.")
+    assert decide([*attempts(["fail"]), Attempt("t.py::test_a", Outcome.FITS, 1)]).outcome is Outcome.FAILED
+
+
+def test_a_fit_is_noted_only_against_an_entry_for_its_architecture():
+    fit = Attempt("t.py::test_a", Outcome.FITS)
+    result = decide([fit], [KnownFailure(("t.py::*",), "shared memory", "Too large.", archs=("gfx942",))])
+    assert result.outcome is Outcome.FITS
+    assert "known failure: Too large." in result.note
+    assert apply_known_failures(fit, KNOWN) == fit

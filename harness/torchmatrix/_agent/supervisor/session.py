@@ -11,6 +11,7 @@ from ..._protocol.events import Attempted, Facts, NeedsToRunAlone, Plan, StillRu
 from ..._protocol.exits import describe_exit
 from ..._protocol.outcome import RED
 from ..._protocol.tail import Tail
+from ..absent import verdict
 from ..job_folder import JobError, JobFolder
 from ..prepare.caches import CompileCaches
 from ..processes import records
@@ -199,7 +200,10 @@ class PytestSession:
         if self._was_killed_for_memory(process):
             shortage = records.OUT_OF_MEMORY
         if process.phase is Phase.TESTING:
-            self._record_test(process, self._attempt_from_exit(process, process.subject), shortage)
+            attempt = self._attempt_from_exit(process, process.subject)
+            if self._folder.job.target.arch and not shortage:
+                attempt = verdict.without_blame(attempt)
+            self._record_test(process, attempt, shortage)
         elif shortage:
             self._give_up_on_workers(shortage)
         else:

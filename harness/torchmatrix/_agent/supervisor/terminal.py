@@ -27,6 +27,8 @@ def hand_over(folder: JobFolder) -> int:
         env = {**CompileCaches(folder).variables(), **interpreter.env}
         environment.prepend(env, "PYTHONPATH", [folder.root / "agent"])
         env["PYTEST_ADDOPTS"] = f"-p {_PLUGINS}.device_plugin {env.get('PYTEST_ADDOPTS', '')}"
+        if job.purpose is Purpose.SHELL and job.target.arch:
+            env["PYTEST_ADDOPTS"] = f"-p {_PLUGINS}.absent_plugin {env['PYTEST_ADDOPTS']}"
         command = list(job.command)
         if job.purpose is Purpose.DEBUG:
             command = [interpreter.python, "-m", "pytest", "-p", f"{_PLUGINS}.debug_plugin", "--pdb", *job.pytest_args]
