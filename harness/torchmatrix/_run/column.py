@@ -193,6 +193,8 @@ class ColumnRun:
 
 
 def _store_lock(writer: ColumnWriter, recipe: Recipe) -> None:
+    writer.record.invocation.dependencies = dict(recipe.layer.dependencies)
+    writer.record.invocation.dependency_axes = recipe.stack.dependency_axes
     if recipe.chosen is None:
         writer.record.facts["lock"] = "none"
         return

@@ -126,7 +126,7 @@ class _Resolution:
         vendor_index = ""
         if chosen and chosen.lock.index != PYPI:
             vendor_index = chosen.index_url
-        pins = layer.resolve_pins(
+        resolution = layer.fit(
             [*wanted, *local.requirements],
             self._installed,
             self._recipe.stack,
@@ -139,8 +139,9 @@ class _Resolution:
             local_names=local.names,
             describe=self._describe_source_pin,
         )
-        pins_by_name = {pin.name: pin for pin in (*self._recipe.layer.pins, *pins)}
-        return self._with_pins(list(pins_by_name.values()))
+        pins_by_name = {pin.name: pin for pin in (*self._recipe.layer.pins, *resolution.pins)}
+        recipe = self._with_pins(list(pins_by_name.values()))
+        return replace(recipe, layer=replace(recipe.layer, dependencies=resolution.dependencies))
 
     def _with_pins(self, pins: Sequence[Pin]) -> Recipe:
         return replace(self._recipe, layer=replace(self._recipe.layer, pins=pins))

@@ -111,6 +111,8 @@ def _local_packages(plan: ColumnPlan, environment: ResolvedEnvironment) -> tuple
 
 def _variables(plan: ColumnPlan, environment: ResolvedEnvironment) -> dict[str, str]:
     stack = plan.stack
+    if environment.target:
+        stack = stack.on(environment.target.platform)
     # For the bundled suites: why a lack of xformers is no failure.
     no_xformers = stack.no_xformers
     if environment.recipe.chosen is None:

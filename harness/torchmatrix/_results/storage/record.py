@@ -85,6 +85,8 @@ class Invocation(_model_of("invocation")):  # type: ignore[misc]
     release_axis: str = ""  # the axis whose value chose the torch release
     has_own_lock: bool = False  # whether the stack names a `lock` file, which fixes its release
     requested: dict[str, str] = Field(default_factory=dict)  # the bounds that `deps` and `packages` set, by package
+    dependencies: dict[str, str] = Field(default_factory=dict)  # the project's, each with what fixed its version
+    dependency_axes: str = ""  # the axis values that ask for packages
     typed: list[str] | None = None  # the options that a flag or a variable set; release 0.1.0 did not store them
 
 

@@ -64,6 +64,7 @@ def _updated_record(stored: Path, fresh: Path) -> ColumnRecord:
     notes = [note for note in [*record.notes, *fresh_record.notes] if not note.startswith(_NOTE_START)]
     facts = {**record.facts, **fresh_record.facts, "rerun_source": fresh_record.source}
     changes = {"finished": False, "problems": fresh_record.problems, "notes": list(dict.fromkeys(notes))}
+    record.invocation.dependencies = fresh_record.invocation.dependencies  # they go with the packages
     return record.model_copy(update={**changes, "facts": facts})
 
 
