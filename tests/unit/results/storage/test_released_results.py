@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from torchmatrix._report import json_report
-from torchmatrix._results.analysis import matrix
+from torchmatrix._results.analysis import kernels, matrix
 from torchmatrix._results.storage import load
 
 RELEASED = Path(__file__).parents[3] / "stored" / "results-0.1.0"
@@ -30,3 +30,13 @@ def test_every_column_cell_verdict_and_cause_is_as_the_release_reported_it():
     released = json.loads((RELEASED / "report.json").read_text())
     assert len(released["tests"]) == 7
     assert_holds(json.loads(text.getvalue()), released)
+
+
+def test_a_targets_column_in_format_2_opens_with_its_kernels():
+    (column,) = load.load([str(RELEASED.with_name("format-2"))])
+    assert (column.status, column.target.card, column.target.capability) == ("failed", "Tesla T4", (7, 5))
+    assert column.kernel_checks == (3, 2, 2, 3, "triton 3.9.0")
+    assert [(row.name, row.fit) for row in kernels.table([column]).rows] == [
+        ("cast_kernel", "fails"),
+        ("add_kernel", "fits"),
+    ]

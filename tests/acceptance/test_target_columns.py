@@ -1,0 +1,16 @@
+"""Target columns in a real run. The stand-in torch has no Triton, so this is as far as such a column gets with it."""
+
+import json
+
+
+def test_an_interpreter_without_triton_is_named_and_only_a_target_needs_format_2(desk):
+    desk.write("test_it.py", "def test_a(): pass")
+    finished = desk("run", "cpu", "cpu+MI300X")
+    assert finished.status == 3, finished
+    records = {}
+    for path in (desk.folder / "results/columns").glob("*/column.json"):
+        records[path.parent.name] = json.loads(path.read_text())
+    real, target = records["cpu"], records["cpu+gfx942"]
+    assert (real["version"], real["status"], target["version"], target["status"]) == (1, "passed", 2, "incomplete")
+    assert "--as needs Triton" in target["reason"]
+    assert (target["facts"]["arch"], target["facts"]["target"]["vendor"]) == ("gfx942", "rocm")
