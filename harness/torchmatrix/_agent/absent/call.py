@@ -55,7 +55,7 @@ class Call:
         if self._is_costly() or (unknown and self._name not in _COPIES):
             try:
                 return self._finish(self._shapes_only(), unknown=True)
-            except (NotImplementedError, RuntimeError):  # its shapes depend on values, as those of `nonzero` do
+            except Exception:  # its shapes may depend on values, as those of `nonzero` do
                 if unknown:
                     activity.current().note_read(is_integer=True)
         return self._compute(unknown)

@@ -21,6 +21,7 @@ _LAYOUT_ONLY = frozenset(
         *("dense_dim", "sparse_dim", "is_coalesced", "_new_zeros_with_same_feature_meta", "_make_dual"),
     }
 )
+_PRODUCTS_WITH_A_DTYPE = ("mm", "bmm", "addmm", "baddbmm")
 _ASKS_FOR_A_LIBRARY = re.compile(r"aten::_use_(cudnn|miopen)_ctc_loss")
 
 _libraries: list[Any] = []  # a library's kernels go with it
@@ -30,6 +31,9 @@ def install() -> None:
     for name in torch._C._dispatch_get_all_op_names():
         if name.startswith("aten::") and _runs_cuda_code(name):
             register(name, "CUDA", functools.partial(_run, name))
+    for name in _PRODUCTS_WITH_A_DTYPE:
+        register(f"aten::{name}.dtype", "CUDA", functools.partial(_product_in_dtype, name))
+        register(f"aten::{name}.dtype_out", "CUDA", functools.partial(_product_in_dtype, name))
     register("aten::record_stream", "CUDA", lambda tensor, stream: None)
     for name in filter(_ASKS_FOR_A_LIBRARY.match, torch._C._dispatch_get_all_op_names()):
         register(name, "CUDA", lambda *arguments: False)
@@ -64,3 +68,10 @@ def _operator(name: str) -> Any:
 def _run(name: str, *arguments: Any, **options: Any) -> Any:
     with torch._C.DisableTorchFunction(), torch._C._DisableAutocast(), torch._C._AutoDispatchBelowADInplaceOrView():
         return Call(_operator(name), arguments, options).run()
+
+
+@hide_from_dynamo
+def _product_in_dtype(name: str, *arguments: Any, **options: Any) -> Any:
+    """Widen the factors first, since only the GPU has a product whose result is wider than they are."""
+    *factors, dtype = arguments
+    return getattr(torch.ops.aten, name)(*[factor.to(dtype) for factor in factors], **options)

@@ -6,6 +6,7 @@ pytest loads this plugin in a run, in a shell, and wherever torchmatrix is insta
 from __future__ import annotations
 
 import os
+from types import ModuleType
 
 import pytest
 
@@ -17,11 +18,9 @@ _MARKER = (
 )
 
 
-class _DeviceFixture:
-    @pytest.fixture(scope="session")
-    def device(self) -> str:
-        """The torch device type to test: TORCHMATRIX_DEVICE, or else this machine's GPU, or else cpu."""
-        return _device_type()
+def _device() -> str:
+    """The torch device type to test: TORCHMATRIX_DEVICE, or else this machine's GPU, or else cpu."""
+    return _device_type()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,7 +28,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Offer the fixture, unless another plugin has one. A conftest.py is loaded later, so its own wins anyway."""
     plugins = early_config.pluginmanager
     if not any(hasattr(plugin, "device") for plugin in plugins.get_plugins()):
-        plugins.register(_DeviceFixture())
+        plugin = ModuleType("torchmatrix_device")
+        vars(plugin)["device"] = pytest.fixture(_device, scope="session", name="device")
+        plugins.register(plugin)
 
 
 def pytest_configure(config: pytest.Config) -> None:
