@@ -55,6 +55,10 @@ class Activity:
         self.has_read_values = True
         self.has_read_integers = is_integer and not any(map(_is_comparing, stack))
 
+    def note_shape_from_values(self) -> None:
+        self.note_read(is_integer=True)
+        self.pretence = "a shape depends on values that no kernel wrote"
+
     def note_timing(self) -> None:
         if not any(map(_is_autotuning, _stack())):
             self.pretence = "times are made up"

@@ -57,7 +57,7 @@ class Call:
                 return self._finish(self._shapes_only(), unknown=True)
             except Exception:  # its shapes may depend on values, as those of `nonzero` do
                 if unknown:
-                    activity.current().note_read(is_integer=True)
+                    activity.current().note_shape_from_values()
         return self._compute(unknown)
 
     def _compute(self, unknown: bool) -> Any:

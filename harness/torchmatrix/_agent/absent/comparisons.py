@@ -22,7 +22,9 @@ def is_passed_over() -> bool:
     """Tell whether the AssertionError that is being handled says nothing of the card."""
     error = sys.exc_info()[1]
     test = activity.current()
-    return error is not None and test.has_read_values and not verdict.finding_behind(error, test)
+    if error is None or not test.has_read_values:
+        return False
+    return not verdict.finding_behind(error, test) and not verdict.is_wrong_shape_or_dtype(error, test)
 
 
 def guard_comparisons(module: ast.Module) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +44,17 @@ def _is_generated(function: Any) -> bool:
     return str(function.fn.__module__).startswith("torch._inductor.")
 
 
+def _original_of(function: Any) -> Any:
+    """Return the hand-written kernel of which Inductor has compiled a copy, or else the function itself."""
+    if _is_generated(function):
+        for other in sys.modules["triton.runtime.jit"]._triton_jit_function_registry.values():
+            if other.__name__ == function.__name__ and not _is_generated(other):
+                return other
+    return function
+
+
 def _location(function: Any, project: Path) -> str:
+    function = _original_of(function)
     if _is_generated(function):
         return GENERATED
     path = function.fn.__code__.co_filename

@@ -41,7 +41,7 @@ def install(target: Target) -> None:
     cuda._exchange_device = torch._C._cuda_exchangeDevice
     cuda._maybe_exchange_device = torch._C._cuda_maybeExchangeDevice
     cuda._get_device_properties = _returning(properties)
-    cuda.default_generators = (streams.Generator("cuda"),)
+    cuda.default_generators = (torch.default_generator,)  # the CPU draws the numbers
     cuda.graphs._cuda_isCurrentStreamCapturing = torch._C._cuda_isCurrentStreamCapturing
     cuda.mem_get_info = cuda.memory.mem_get_info = torch._C._accelerator_getMemoryInfo
 

@@ -65,11 +65,18 @@ def install(target: Target, project: Path) -> None:
     def load_for_target(compiled: Any) -> None:
         checker.load(load_kernel, compiled)
 
+    triton.runtime.Autotuner.check_disk_cache = _tune_without_disk_cache
     triton.runtime.JITFunction.run = call_for_target
     triton.compile = triton.compiler.compile = compiler.compile = compile_for_target
     compiler.CompiledKernel._init_handles = load_for_target
     for function in (call_for_target, compile_for_target, load_for_target, Checker.launch):
         after_import("torch", functools.partial(hide_from_dynamo, function))
+
+
+def _tune_without_disk_cache(_tuner: Any, _key: Any, _configs: Any, try_each_config: Any) -> bool:
+    """Check every config in every run, and keep the made-up timings from a real card."""
+    try_each_config()
+    return False
 
 
 def _replace_driver(target: Target, checker: Checker) -> None:

@@ -12,6 +12,7 @@ from ..._protocol.outcome import GREEN, RED, Outcome
 from .activity import Activity, Finding, Kind, Stop
 
 NO_KERNEL = "It launched no Triton kernel, so nothing was checked."
+_SKIPPED_AT_AN_ERROR = "It was skipped at an error that the card may not show. Its reason has the error."
 # What torch, a vendor's library or an extension says where it needs the driver or the card itself.
 _NEEDS_THE_CARD = re.compile(
     r"CUDA (error|driver|runtime|unknown|initiali)|cudaError|CUDA_ERROR|no (CUDA|HIP|ROCm).{0,9} (GPUs|device)|"
@@ -20,6 +21,11 @@ _NEEDS_THE_CARD = re.compile(
     re.IGNORECASE,
 )
 _NEVER_CAME = re.compile(r"DID NOT (RAISE|WARN)")
+_SHAPE_OR_DTYPE_CHECK = re.compile(
+    r"assert (torch\.Size\(|torch\.\w+ (==|is) torch\.)|The values for attribute '(shape|dtype)' do not match"
+)
+_FAILED_CHECKS = ("AssertionError", "Failed")
+_AFTER_UNKNOWN_VALUES = "It stopped after it had used values that no kernel wrote:"
 _ERROR_WIDTH = 300
 
 
@@ -29,25 +35,34 @@ def explain(error: BaseException, test: Activity) -> Stop:
     if finding and not finding.is_doubtful:
         return Stop(Kind.FINDING, finding=finding)
     summary = _summary(error)
-    if finding:
-        summary = f"{finding.kernel.name}: {finding.kernel.problem}"
     if needs_the_card(summary):
         return Stop(Kind.PRETENCE, f"It needs the card itself: {summary}")
-    if not test.kernels and not finding:
+    if finding:
+        return Stop(Kind.PRETENCE, f"{_AFTER_UNKNOWN_VALUES} {finding.kernel.name}: {finding.kernel.problem}")
+    if not test.kernels:
         return Stop(Kind.PRETENCE, f"It stopped before it launched a Triton kernel: {summary}")
     if _NEVER_CAME.search(summary):
         return Stop(Kind.PRETENCE, f"It expects an error that perhaps only the card gives: {summary}")
     if summary.startswith("Failed: Timeout"):
         return Stop(Kind.PRETENCE, _out_of_time(summary))
-    if test.has_read_values and not finding and summary.startswith(("AssertionError", "Failed")):
+    if is_wrong_shape_or_dtype(error, test):
+        return Stop(Kind.OWN_ERROR)
+    if test.has_read_values and summary.startswith(_FAILED_CHECKS):
         return Stop(Kind.COMPARISON, f"It stopped at a comparison of values that no kernel wrote: {summary}")
-    if test.has_read_integers or finding:
-        return Stop(Kind.PRETENCE, f"It stopped after it had used values that no kernel wrote: {summary}")
+    if test.has_read_integers:
+        return Stop(Kind.PRETENCE, f"{_AFTER_UNKNOWN_VALUES} {summary}")
     if test.pretence:
         return Stop(Kind.PRETENCE, f"It stopped, perhaps because {test.pretence}: {summary}")
-    if _may_be_from_the_pretence(error, test):
-        return Stop(Kind.PRETENCE, f"It stopped, perhaps because the card is only imitated: {summary}")
-    return Stop(Kind.OWN_ERROR)
+    if _is_a_mistake_in_python(error):
+        return Stop(Kind.OWN_ERROR)
+    return Stop(Kind.PRETENCE, f"It stopped, perhaps because the card is only imitated: {summary}")
+
+
+def is_wrong_shape_or_dtype(error: BaseException, test: Activity) -> bool:
+    """Tell whether a check of a shape or a dtype has failed, and would fail on the card too."""
+    if test.has_read_integers or test.pretence:
+        return False
+    return isinstance(error, AssertionError) and _SHAPE_OR_DTYPE_CHECK.match(str(error)) is not None
 
 
 def needs_the_card(error_text: str) -> bool:
@@ -87,12 +102,11 @@ def _summary(error: BaseException) -> str:
     return f"{type(error).__name__}: {first_line}".removesuffix(": ")[:_ERROR_WIDTH]
 
 
-def _may_be_from_the_pretence(error: BaseException, test: Activity) -> bool:
-    if test.has_read_values and not isinstance(error, (NameError, ImportError, AttributeError, TypeError)):
-        return True
-    if is_raised_by_the_pretence(error):
-        return True
-    return any(_raising_module(link).startswith(("torch.", "triton.")) for link in _chain(error))
+def _is_a_mistake_in_python(error: BaseException) -> bool:
+    """Tell whether the project's own code has used a name, a module or an argument that is not there."""
+    if not isinstance(error, (NameError, ImportError, AttributeError, TypeError)) or is_raised_by_the_pretence(error):
+        return False
+    return not any(_raising_module(link).startswith(("torch.", "triton.")) for link in _chain(error))
 
 
 def is_raised_by_the_pretence(error: BaseException) -> bool:
@@ -115,6 +129,8 @@ def _out_of_time(summary: str) -> str:
 def conclude(attempt: Attempt, test: Activity) -> Attempt:
     """Return the attempt of a test that ran as a target."""
     attempt = replace(attempt, kernels=_kernels(test))
+    if attempt.outcome is Outcome.SKIPPED and test.stops:
+        return replace(attempt, note=_SKIPPED_AT_AN_ERROR)
     if attempt.outcome not in GREEN:
         return attempt
     if not test.kernels:
@@ -143,4 +159,6 @@ def without_blame(attempt: Attempt) -> Attempt:
     reason = f"Its process died, which may be because the card is only imitated: {message}"
     if attempt.outcome is Outcome.TIMEOUT:
         reason = _out_of_time(message)
-    return Attempt(attempt.test, Outcome.SKIPPED, skip_reason=reason, duration=attempt.duration)
+    return Attempt(
+        attempt.test, Outcome.SKIPPED, skip_reason=reason, note=_SKIPPED_AT_AN_ERROR, duration=attempt.duration
+    )

@@ -19,7 +19,9 @@ class OutOfResources(Exception):
     ("error", "test", "kind"),
     [
         (NameError("is_hip"), Activity(LAUNCHED), Kind.OWN_ERROR),
-        (AssertionError("shape"), Activity(LAUNCHED), Kind.OWN_ERROR),
+        (AssertionError("assert torch.Size([2]) == (3,)"), Activity(LAUNCHED, has_read_values=True), Kind.OWN_ERROR),
+        (AssertionError("assert torch.Size([0]) == (3,)"), Activity(LAUNCHED, has_read_integers=True), Kind.PRETENCE),
+        (AssertionError("assert 0.6 < 0.001"), Activity(LAUNCHED), Kind.PRETENCE),
         (NameError("is_hip"), Activity(), Kind.PRETENCE),
         (AssertionError("0.0 > 1"), Activity(LAUNCHED, has_read_values=True), Kind.COMPARISON),
         (ZeroDivisionError(), Activity(LAUNCHED, has_read_values=True), Kind.PRETENCE),
