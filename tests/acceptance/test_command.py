@@ -146,5 +146,6 @@ def test_our_own_noxfile_fails_when_nothing_can_run(desk, program):
     )
     assert (finished.status, [column["status"] for column in finished.columns.values()]) == (1, ["not-run"] * 3)
     assert "No column ran" in finished.stdout
-    assert "nox > no Intel GPU was found. This session fails because no column ran." in finished.stderr
+    assert "nox > no Intel GPU was found. `--on-missing check` needs no GPU" in finished.stderr
+    assert "This session fails because no column ran." in finished.stderr
     assert "docker.utils" not in finished.text
