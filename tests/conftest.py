@@ -1,5 +1,6 @@
 import os
 import shutil
+from unittest import mock
 
 import docker
 import hypothesis
@@ -9,6 +10,7 @@ from support.command import Desk, clean_environment
 from support.index import STAND_IN_TORCH, Index
 from support.machines import Tree
 from support.servers import Servers
+from torchmatrix._runtimes.docker.engine import Engine
 
 hypothesis.settings.register_profile(
     "quick",
@@ -104,6 +106,25 @@ def engine():
     client.close()
 
 
+@pytest.fixture
+def engine_answers(working_folder, monkeypatch):
+    """For unit tests: stand in for the SDK's client, as an engine that describes itself with these keys."""
+
+    def answer(*, podman=False, **info):
+        api = mock.create_autospec(docker.APIClient, instance=True)
+        api.info.return_value = {"ServerVersion": "26.1.5+dfsg1", "Architecture": "x86_64", **info}
+        api.info.return_value.setdefault("DockerRootDir", "/absent")
+        api.version.return_value = {"Components": [{"Name": "Podman Engine" if podman else "Engine"}]}
+        api.create_host_config = lambda **options: docker.types.HostConfig("1.41", **options)
+        api.create_container.return_value = {"Id": "made"}
+        api.containers.return_value = api.networks.return_value = []
+        api.logs.return_value = b""
+        monkeypatch.setattr(Engine, "api", api)
+        return api
+
+    return answer
+
+
 @pytest.fixture(scope="module")
 def servers():
     with Servers() as started:
@@ -117,6 +138,17 @@ def docker_desk(online_desk, engine):
     del env["DOCKER_HOST"]
     env |= {name: os.environ[name] for name in ("DOCKER_HOST", "TORCHMATRIX_BASE_IMAGE") if name in os.environ}
     return online_desk
+
+
+@pytest.fixture
+def real_machine(docker_desk):
+    """The desk's machine, with real device nodes, in a folder that a rootless engine may enter too."""
+    if os.geteuid():
+        pytest.skip("only root can make device nodes")
+    with Servers() as own:
+        tree = Tree(own.folder / "machine", real_nodes=True)
+        docker_desk.env["TORCHMATRIX_SYSROOT"] = str(tree.root)
+        yield tree
 
 
 @pytest.fixture(

@@ -15,6 +15,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install --editable .
+      - name: Allow user namespaces, which `network = false` needs outside a container
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: nox -s lint tests slow
 
   # Proves each shipped lock against the vendor's real index. No GPU is needed for that.

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import os
 import shutil
 import subprocess
 
@@ -13,7 +12,6 @@ from support.machines import Tree
 from support.sources import PASSING
 
 pytestmark = pytest.mark.engine
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make device nodes")
 SDK_SETUP = (
     "import os, setuptools\nassert os.environ['ROCM_SDK_TARGET_FAMILY']\nsetuptools.setup(name='rocm', "
     "version='10.0.0')"
@@ -82,7 +80,6 @@ def intel_repository(index, folder):
 
 
 @pytest.mark.slow
-@needs_root
 @pytest.mark.parametrize(
     ("stack", "build", "furnish", "nodes", "files"),
     [
@@ -105,20 +102,22 @@ def intel_repository(index, folder):
         (
             "cuda",
             "cu132",
-            lambda m: m.nvidia("9.0").file("usr/local/nvidia/lib64/libcuda.so.1"),
+            lambda m: m.nvidia("9.0").nvidia_libraries(),
             ["/dev/nvidia0"],
-            ["/usr/local/nvidia/lib64/libcuda.so.1"],
+            ["/usr/local/nvidia/lib64/libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so"],
         ),
     ],
     ids=["rocm", "rocm-wsl", "xpu-datacenter", "xpu-client", "cuda"],
 )
-def test_each_vendors_image_builds_and_gets_its_devices(docker_desk, tmp_path, stack, build, furnish, nodes, files):
+def test_each_vendors_image_builds_and_gets_its_devices(
+    docker_desk, real_machine, tmp_path, stack, build, furnish, nodes, files
+):
     index = Index(tmp_path / "index")
     triton = {"xpu": "triton-xpu", "cuda": "triton"}.get(stack, "triton-rocm")
     index.torch(f"whl/{build}", f"2.15.0+{build}", [triton, *(["rocm"] if build == "rocm10.0" else [])])
     index.wheel(f"whl/{build}", triton, "3.9.0")
     index.sdist(f"whl/{build}", "rocm", "10.0.0", SDK_SETUP)
-    furnish(Tree(tmp_path / "machine", real_nodes=True))
+    furnish(real_machine)
     mirror = intel_repository(index, tmp_path) if stack == "xpu" else ""
     docker_desk.write(
         "torchmatrix.toml",

@@ -22,7 +22,7 @@ from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import Target
 from torchmatrix._vendors import compiler_variables
 from torchmatrix._vendors.machine import local_machine
-from torchmatrix._vendors.model import Wheel
+from torchmatrix._vendors.model import Machine, Wheel
 
 # What a process needs to find compilers, drivers and certificates here.
 MACHINE_VARIABLES = (
@@ -50,7 +50,12 @@ class CurrentRuntime:
         machine = local_machine()
         hardware = stack.vendor.find(machine, self._wheel(stack))
         stack.vendor.check_local_access(machine)
-        return Devices(hardware)
+        self._check_glibc(stack, machine)
+        notes = [*hardware.notes, *_note_absent_libraries(stack, machine), *_note_namespace_limit(stack, machine)]
+        return Devices(replace(hardware, notes=notes))
+
+    def _check_glibc(self, stack: Stack, machine: Machine) -> None:
+        """Do nothing, since a given interpreter has its packages already."""
 
     def _wheel(self, _stack: Stack) -> Wheel:
         """Describe the torch build that will run. That of a given interpreter is not known."""
@@ -84,6 +89,28 @@ class CurrentRuntime:
             folders = inherited["PYTHONPATH"].split(os.pathsep)
             inherited["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, folders))
         return {**inherited, **launch.devices.hardware.env, **package_access.job_secrets(launch, job)}
+
+
+def _note_absent_libraries(stack: Stack, machine: Machine) -> list[str]:
+    """Name the system libraries that seem absent. They may lie in a folder that is not looked at."""
+    packages = []
+    for library, package in stack.vendor.host_libraries.items():
+        if not machine.paths(f"*/{library}"):
+            packages.append(package)
+    if not packages:
+        return []
+    return [f"Outside a container, torch needs system libraries that were not found. Install {' and '.join(packages)}."]
+
+
+def _note_namespace_limit(stack: Stack, machine: Machine) -> list[str]:
+    """Warn of Ubuntu's limit on user namespaces. An AppArmor profile may lift it for this Python."""
+    is_limited = machine.files.get("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1"
+    if stack.settings.network is not False or not is_limited or os.geteuid() == 0:
+        return []
+    return [
+        "`network = false` needs user namespaces, which AppArmor restricts here. "
+        "Run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`, or use `--runtime docker`."
+    ]
 
 
 @contextlib.contextmanager

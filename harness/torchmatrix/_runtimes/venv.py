@@ -2,7 +2,6 @@
 
 import functools
 import os
-import platform
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +17,7 @@ from torchmatrix._base.text import plural
 from torchmatrix._project.layer import Layer
 from torchmatrix._project.source_builds import SOURCE_SECTION
 from torchmatrix._protocol import build_output, stack_builds
-from torchmatrix._runtimes import ownership
+from torchmatrix._runtimes import glibc, ownership
 from torchmatrix._runtimes.agent_files import OVERLAY_SCRIPT
 from torchmatrix._runtimes.build_failure import build_failure
 from torchmatrix._runtimes.interface import Progress, Recipe
@@ -28,7 +27,7 @@ from torchmatrix._stacks.locks import ChosenLock
 from torchmatrix._stacks.model import Stack
 from torchmatrix._stacks.resolve import SDIST_VARIABLES, WHEELS_ONLY, Target
 from torchmatrix._stacks.sources import Sources, advice
-from torchmatrix._vendors.model import Wheel
+from torchmatrix._vendors.model import Machine, Wheel
 
 _COMPLETE_MARKER = ".complete"
 
@@ -46,15 +45,17 @@ class VenvRuntime(CurrentRuntime):
     def _wheel(self, stack: Stack) -> Wheel:
         return stack.wheel
 
+    def _check_glibc(self, stack: Stack, machine: Machine) -> None:
+        glibc.check_machine(stack, machine)
+
     def target(self, stack: Stack) -> Target:
         """Choose the first Python of the stack that is installed. If none is, uv downloads the stack's own."""
         if stack.image:
             raise BuildError(f"stack {stack.name} is a ready image, which needs a container engine.")
-        this_platform = f"{sys.platform}-{platform.machine()}"
         for version in (stack.python, *stack.other_pythons):
             if self._find_interpreter(version):
-                return Target(version, this_platform)
-        return Target(stack.python, this_platform)
+                return Target.of_this_machine(version)
+        return Target.of_this_machine(stack.python)
 
     def _find_interpreter(self, version: str) -> str:
         """Return the path of this Python version, or an empty string if it is not installed."""

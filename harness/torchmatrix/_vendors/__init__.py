@@ -5,6 +5,7 @@ A vendor's folder has these modules:
 - `host.py` defines `VENDOR`. It surveys a machine, finds the devices and grants access to them.
 - `names.py` holds its build tags, package names, device words and paste labels.
 - `device.py` is copied into the job, and the host never imports it.
+- `targets.toml` lists the GPUs that `--as` can stand in for.
 """
 
 import importlib
@@ -51,9 +52,12 @@ def compiler_variables() -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def is_gpu_in_cdi(device_id: str) -> bool:
-    """Tell whether an id of the Container Device Interface, `KIND=NAME`, names a GPU of one of the vendors."""
-    return any(vendor.cdi_kind == device_id.partition("=")[0] for vendor in VENDORS.values() if vendor.cdi_kind)
+def caller_variables() -> list[str]:
+    """List the variables through which a user chooses among GPUs, or changes how a driver sees them."""
+    names: list[str] = []
+    for vendor in VENDORS.values():
+        names.extend([*vendor.mask_variables, vendor.slurm_mask, *vendor.driver_variables])
+    return [name for name in dict.fromkeys(names) if name]
 
 
 def triton_pattern() -> str:

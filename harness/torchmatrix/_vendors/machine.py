@@ -10,13 +10,14 @@ from pathlib import Path
 
 from torchmatrix._base.errors import BuildError
 from torchmatrix._vendors import VENDORS
-from torchmatrix._vendors.model import Machine
+from torchmatrix._vendors.model import Machine, Node
 
 __all__ = ["SURVEY_SCRIPT", "Machine", "local_machine", "parse_survey", "run_survey"]
 
 _SURVEY_SECONDS = 60
-# A PCI address holds colons too, but the name of a file does not.
-_FILE_LINE = re.compile(r"(?P<path>.*?/[a-z_]+):(?P<text>.*)")
+# The path ends at the first colon that is not part of a PCI address, such as 0000:03:00.0.
+_FILE_LINE = re.compile(r"(?P<path>.*?/[^/:]+):(?!\w\w:\w\w\.\d/)(?P<text>.*)")
+_NODE_LINE = re.compile(r"(?P<path>.*):(?P<group>\d+):(?P<mode>[0-7]+)")
 
 
 def _survey_script() -> str:
@@ -55,28 +56,27 @@ def _read_files(lines: Iterable[str]) -> dict[str, str]:
     return {path: "\n".join(file_lines) for path, file_lines in lines_by_path.items()}
 
 
-def _read_groups(lines: Iterable[str]) -> dict[str, int]:
-    groups = {}
+def _read_nodes(lines: Iterable[str]) -> dict[str, Node]:
+    nodes = {}
     for line in lines:
-        path, _, group = line.rpartition(":")
-        if group.isdigit():
-            groups[f"/{path}"] = int(group)
-    return groups
+        if match := _NODE_LINE.fullmatch(line):
+            nodes[f"/{match['path']}"] = Node(int(match["group"]), int(match["mode"], 8))
+    return nodes
 
 
 def parse_survey(text: str, variables: Mapping[str, str] | None = None, root: str = "") -> Machine:
     """Read what the survey printed. Several vendors may have shown the same file."""
     files: dict[str, str] = {}
-    groups: dict[str, int] = {}
+    nodes: dict[str, Node] = {}
     outputs: dict[str, list[str]] = {}
     for section in _split_sections(text):
         if section.name == "files":
             files.update(_read_files(section.lines))
         elif section.name == "nodes":
-            groups.update(_read_groups(section.lines))
+            nodes.update(_read_nodes(section.lines))
         else:
             outputs.setdefault(section.name, []).extend(section.lines)
-    return Machine(files, groups, outputs, variables or {}, root)
+    return Machine(files, nodes, outputs, variables or {}, root)
 
 
 def run_survey(shell: Sequence[str], where: str) -> str:

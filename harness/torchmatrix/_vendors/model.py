@@ -2,12 +2,16 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from packaging.version import Version
 
 from torchmatrix._vendors.vocabulary import Names
 
 _GPU_CLASSES = ("0x03", "0x12")  # PCI's display controllers and processing accelerators
+_READ_AND_WRITE_FOR_OTHERS = 0o006
 
 
 class NoDeviceError(Exception):
@@ -15,11 +19,23 @@ class NoDeviceError(Exception):
 
 
 @dataclass(frozen=True)
+class Node:
+    """Who may open a device node."""
+
+    group: int
+    mode: int
+
+    @property
+    def is_open_to_all(self) -> bool:
+        return self.mode & _READ_AND_WRITE_FOR_OTHERS == _READ_AND_WRITE_FOR_OTHERS
+
+
+@dataclass(frozen=True)
 class Machine:
     """What the survey saw on the machine that has the devices. Every path is absolute."""
 
     files: Mapping[str, str] = field(default_factory=dict)
-    groups: Mapping[str, int] = field(default_factory=dict)  # the owning group of each device node
+    device_nodes: Mapping[str, Node] = field(default_factory=dict)
     sections: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The caller's variables. They describe this machine alone, so a remote one has none.
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -32,7 +48,7 @@ class Machine:
 
     def nodes(self, pattern: str) -> list[str]:
         """List the device nodes that match a glob."""
-        return _in_order(fnmatch.filter(self.groups, pattern))
+        return _in_order(fnmatch.filter(self.device_nodes, pattern))
 
     def paths(self, pattern: str) -> list[str]:
         """List the paths that were looked for, exist and match a glob."""
@@ -54,6 +70,23 @@ class Machine:
             if device_vendor == vendor_id and device_class.startswith(_GPU_CLASSES):
                 return True
         return False
+
+    def check_may_open(self, nodes: Sequence[str]) -> None:
+        """Raise NoDeviceError if this user may open none of these nodes. It must be the machine that we run on."""
+        for node in nodes:
+            if os.access(f"{self.root}{node}", os.R_OK | os.W_OK):
+                return
+        if nodes:
+            group = self.device_nodes[nodes[0]].group
+            raise NoDeviceError(f"you may not open {nodes[0]}. Join its group (gid {group}), and log in again.")
+
+    @property
+    def glibc(self) -> Version | None:
+        """The version of the C library, unless that is another one than glibc."""
+        for line in self.output("getconf"):
+            if match := re.match(r"glibc (\d+\.\d+)", line):
+                return Version(match[1])
+        return None
 
     @property
     def is_wsl(self) -> bool:
@@ -86,16 +119,32 @@ class Hardware:
     driver: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     build_args: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()  # what their owner should know before a run, as whole sentences
 
 
 @dataclass(frozen=True)
 class EngineAbilities:
-    """The ways in which a container engine can pass a GPU in."""
+    """The ways in which a container engine can pass a GPU in, and what stands in the way."""
 
     runtimes: Sequence[str] = ()  # the names of its OCI runtimes
     cdi: bool = False
+    cdi_devices: Sequence[str] = ()  # those that it lists itself, which only newer engines do
     podman: bool = False
+    snap: bool = False
+    desktop: bool = False  # Docker Desktop, whose containers run in a virtual machine
+    rootless: bool = False
+    maps_groups: bool = False  # a group's number means another group inside a container
+    keeps_groups: bool = False  # a container can keep the groups of the user who runs the engine
+    selinux: bool = False
     driver_folder: str = ""  # where the user says that the driver's libraries are
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A path of the host that a container may read."""
+
+    source: str
+    target: str
 
 
 @dataclass(frozen=True)
@@ -103,7 +152,7 @@ class Access:
     """What a container needs to reach the devices."""
 
     nodes: Sequence[str] = ()
-    mounts: Mapping[str, str] = field(default_factory=dict)  # host path to container path, read-only
+    mounts: Sequence[Mount] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     cdi_devices: Sequence[str] = ()
     gpu_request: bool = False
@@ -123,14 +172,20 @@ class Vendor:
     survey: str = ""
     # The operating system that it is for, as `repro` names it. This tells two vendors of one backend apart.
     system: str = "linux"
-    # Globs for the device nodes that the user must be able to open, outside a container.
+    # Globs for device nodes. Outside a container, the user must be able to open one node of each.
     guarded_nodes: Sequence[str] = ()
+    # The libraries that an image has and a venv takes from the machine, each with its package on Debian and Ubuntu.
+    host_libraries: Mapping[str, str] = field(default_factory=dict)
+    # Gives the oldest glibc that can load the libraries through which it reaches the device, if that is known.
+    oldest_glibc: Callable[[Machine, Wheel], Version | None] = lambda _machine, _wheel: None
     # Workers are bound through the first of these that is set, or else the first.
     mask_variables: Sequence[str] = ()
     # The variable through which Slurm names a job's GPUs.
     slurm_mask: str = ""
-    # The kind of its devices in the Container Device Interface, if it has one.
-    cdi_kind: str = ""
+    # The variables that change what a mask means, or how the driver sees a GPU. They go wherever the mask goes.
+    driver_variables: Sequence[str] = ()
+    # What stands for the result of `find` on a cluster, whose nodes cannot be surveyed.
+    cluster_hardware: Hardware = field(default_factory=Hardware)
     # The host variables through which its compilers are found, outside a container.
     compiler_variables: Sequence[str] = ()
     apptainer_flags: Sequence[str] = ()
@@ -147,11 +202,7 @@ class Vendor:
     def check_local_access(self, machine: Machine) -> None:
         """Raise NoDeviceError if this user may not open the devices of this machine."""
         for pattern in self.guarded_nodes:
-            for node in machine.nodes(pattern):
-                if not os.access(f"{machine.root}{node}", os.R_OK | os.W_OK):
-                    raise NoDeviceError(
-                        f"you may not open {node}. Join its group (gid {machine.groups[node]}), and log in again."
-                    )
+            machine.check_may_open(machine.nodes(pattern))
 
 
 def caller_masks(machine: Machine, names: Sequence[str]) -> dict[str, str]:

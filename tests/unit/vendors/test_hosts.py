@@ -5,9 +5,10 @@ import os
 import pytest
 
 from torchmatrix._vendors import VENDORS
-from torchmatrix._vendors.model import EngineAbilities, NoDeviceError, Wheel
+from torchmatrix._vendors.model import EngineAbilities, Mount, NoDeviceError, Wheel
 
 CUDA, ROCM, XPU = Wheel("cu132", "2.15.0"), Wheel("rocm7.2", "2.11.0"), Wheel("xpu", "2.15.0")
+MISMATCH = "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.95"
 
 
 @pytest.mark.parametrize(
@@ -23,10 +24,13 @@ CUDA, ROCM, XPU = Wheel("cu132", "2.15.0"), Wheel("rocm7.2", "2.11.0"), Wheel("x
             [""],
             {},
         ),
-        ("rocm", ROCM, lambda m: m.amd(90010, 90402, 110501), ["gfx90a", "gfx942", "gfx1151"], {}),
+        ("rocm", ROCM, lambda m: m.amd(90010, 90402), ["gfx90a", "gfx942"], {}),
+        ("rocm", ROCM, lambda m: m.amd(110501), ["gfx1151"], {}),
         ("rocm", ROCM, lambda m: m.amd(110003, 110000), ["gfx1100"], {"ROCR_VISIBLE_DEVICES": "1"}),
         ("rocm", Wheel("rocm10.0", "2.15.0"), lambda m: m.amd(110003), ["gfx1103"], {}),
         ("rocm-wsl", ROCM, lambda m: m.wsl(), ["gfx1100"], {"HSA_ENABLE_DXG_DETECTION": "1"}),
+        ("xpu", XPU, lambda m: m.intel("0x7d55").intel("0xe211", 129), ["bmg"], {}),
+        ("xpu", XPU, lambda m: m.intel("0x7d55"), ["mtl-h"], {}),
         ("xpu", XPU, lambda m: m.intel("0x4680").intel("0xe211", 129), ["bmg"], {}),
     ],
 )
@@ -44,6 +48,9 @@ def test_gpus_are_found(machine, vendor, wheel, furnish, archs, env):
         ("cuda", CUDA, lambda m: m.nvidia("7.0"), "no kernels .*sm_70"),
         ("cuda", Wheel("cu126", "2.11.0"), lambda m: m.nvidia("12.0"), "newer build"),
         ("rocm", ROCM, lambda m: m.pci("0x1002", "0x120000"), "Load the amdgpu driver"),
+        ("rocm", ROCM, lambda m: m.amd(), "offers none to this process"),
+        ("cuda", CUDA, lambda m: m.nvidia("9.0").program("nvidia-smi", MISMATCH), "Reboot"),
+        ("xpu", XPU, lambda m: m.wsl(), "WSL2"),
         ("rocm", ROCM, lambda m: m.amd(110003), "no kernels for gfx1103"),
         ("rocm", ROCM, lambda m: m.wsl(), "rocm-wsl"),
         ("rocm-wsl", ROCM, lambda m: m.amd(110000), "not WSL2"),
@@ -75,31 +82,85 @@ def test_the_intel_gpu_picks_the_driver(machine, device, driver):
     assert VENDORS["xpu"].find(machine.intel(device).survey(), XPU).build_args == {"XPU_DRIVER": driver}
 
 
-def test_nvidia_is_passed_in_whichever_way_the_engine_has(machine):
-    def access(**abilities):
-        return VENDORS["cuda"].access(machine.survey(), CUDA, EngineAbilities(**abilities))
+@pytest.mark.parametrize("build", ["rocm10.0", "rocm7.2", "rocm7.1", "rocm6.4", ""])
+@pytest.mark.parametrize("variables", [{}, {"HSA_OVERRIDE_GFX_VERSION": "11.0.0"}])
+def test_an_integrated_amd_gpu_beside_a_card_gets_no_tests(machine, build, variables):
+    hardware = VENDORS["rocm"].find(machine.amd(100306, 110000).survey(**variables), Wheel(build, "2.11.0"))
+    assert [gpu.arch for gpu in hardware.gpus] == ["gfx1100"]
+    assert hardware.env == {"ROCR_VISIBLE_DEVICES": "1", **variables}
+    assert "gfx1036 gets no tests" in hardware.notes[0]
 
-    machine.nvidia("9.0")
-    assert access(runtimes=["nvidia"]).gpu_request
+
+@pytest.mark.parametrize(
+    ("masks", "archs"),
+    [
+        ({"ROCR_VISIBLE_DEVICES": "0"}, ["gfx1036"]),
+        ({"ROCR_VISIBLE_DEVICES": "2, 1", "HIP_VISIBLE_DEVICES": "1"}, ["gfx1100"]),
+        ({"CUDA_VISIBLE_DEVICES": "2"}, ["gfx1201"]),
+        ({"ROCR_VISIBLE_DEVICES": "GPU-4b2c1a9f"}, ["gfx1036", "gfx1100", "gfx1201"]),
+    ],
+)
+def test_the_callers_masks_choose_among_amd_gpus(machine, masks, archs):
+    hardware = VENDORS["rocm"].find(machine.amd(100306, 110000, 120001).survey(**masks), Wheel("rocm10.0", "2.15.0"))
+    assert ([gpu.arch for gpu in hardware.gpus], hardware.env) == (archs, masks)
+
+
+def test_a_mask_that_leaves_only_a_gpu_with_no_kernels_is_refused(machine):
+    with pytest.raises(NoDeviceError, match="no kernels for gfx1036"):
+        VENDORS["rocm"].find(machine.amd(100306, 110000).survey(ROCR_VISIBLE_DEVICES="0"), ROCM)
+
+
+@pytest.mark.parametrize(("device", "lacks_float64"), [("0x56a5", True), ("0x56c0", True), ("0xe211", False)])
+def test_an_intel_gpu_with_no_float64_is_pointed_out(machine, device, lacks_float64):
+    notes = VENDORS["xpu"].find(machine.intel(device).survey(), XPU).notes
+    assert ("float64" in "".join(notes)) == lacks_float64
+
+
+def nvidia_access(machine, **abilities):
+    return VENDORS["cuda"].access(machine.nvidia("9.0").survey(), CUDA, EngineAbilities(**abilities))
+
+
+def test_the_toolkits_hook_gets_the_nodes_named_so_that_systemd_keeps_them(machine):
+    access = nvidia_access(machine, runtimes=["nvidia"])
+    assert access.gpu_request
+    assert set(access.nodes) == {"/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"}
     with pytest.raises(NoDeviceError, match="Container Toolkit"):
-        access(runtimes=["nvidia"], podman=True)
-    machine.file("usr/lib/x86_64-linux-gnu/libcuda.so.1")
-    assert access().mounts == {"/usr/lib/x86_64-linux-gnu/libcuda.so.1": "/usr/local/nvidia/lib64/libcuda.so.1"}
-    machine.file("usr/local/nvidia/lib64/libcuda.so.1").file("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")
-    assert (access().mounts, set(access().nodes)) == (
-        {"/usr/local/nvidia": "/usr/local/nvidia"},
-        {"/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"},
-    )
-    assert access(driver_folder="/opt/driver").mounts == {"/opt/driver": "/usr/local/nvidia"}
-    assert access(cdi=True, podman=True).cdi_devices == ["nvidia.com/gpu=all"]
+        nvidia_access(machine, runtimes=["nvidia"], podman=True)
+
+
+def test_cdi_is_used_for_nvidias_own_kind_of_device(machine):
+    every_gpu = ["nvidia.com/gpu=all"]
+    assert nvidia_access(machine, runtimes=["nvidia"], cdi_devices=every_gpu).cdi_devices == every_gpu
+    machine.nvidia_libraries().file("var/run/cdi/k8s.json", '{"kind":"k8s.device-plugin.nvidia.com/gpu"}')
+    assert not nvidia_access(machine, cdi=True, podman=True).cdi_devices
+    machine.file("etc/cdi/nvidia.yaml", "kind: nvidia.com/gpu")
+    assert nvidia_access(machine, cdi=True, podman=True).cdi_devices == every_gpu
+
+
+def test_without_the_toolkit_the_64_bit_libcuda_is_mounted_under_both_names(machine):
+    folder = "/usr/lib/x86_64-linux-gnu"
+    assert set(nvidia_access(machine.nvidia_libraries()).mounts) == {
+        Mount(f"{folder}/libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so"),
+        Mount(f"{folder}/libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so.1"),
+        Mount(f"{folder}/libnvidia-ml.so.1", "/usr/local/nvidia/lib64/libnvidia-ml.so.1"),
+    }
+
+
+def test_a_drivers_own_folder_is_mounted_whole(machine):
+    whole_folder = Mount("/usr/local/nvidia", "/usr/local/nvidia")
+    for_the_linker = Mount("/usr/local/nvidia/lib64/libcuda.so.1", "/usr/lib/libcuda.so")
+    assert nvidia_access(machine.file("usr/local/nvidia/lib64/libcuda.so.1")).mounts == [whole_folder, for_the_linker]
+    assert nvidia_access(machine.file("usr/local/nvidia/lib64/libcuda.so")).mounts == [whole_folder]
+    assert nvidia_access(machine, driver_folder="/opt/driver").mounts == [Mount("/opt/driver", "/usr/local/nvidia")]
 
 
 def test_wsl_mounts_the_distributions_librocdxg_only_for_wheels_without_one(machine):
     def mounted(wheel):
-        return set(VENDORS["rocm-wsl"].access(machine.wsl().survey(), wheel, EngineAbilities()).mounts.values())
+        access = VENDORS["rocm-wsl"].access(machine.wsl().survey(), wheel, EngineAbilities())
+        return {mount.target for mount in access.mounts}
 
     assert mounted(ROCM) == {"/usr/lib/libdxcore.so", "/usr/lib/librocdxg.so"}
-    assert mounted(Wheel("rocm10.0", "2.15.0")) == {"/usr/lib/libdxcore.so"}
+    assert mounted(Wheel("rocm7.14", "2.14.0")) == mounted(Wheel("rocm10.0", "2.15.0")) == {"/usr/lib/libdxcore.so"}
 
 
 def test_a_mask_of_uuids_narrows_the_nvidia_gpus_and_is_passed_on(machine):
@@ -132,16 +193,26 @@ def test_each_vendor_passes_in_only_its_own_render_nodes(machine):
     both = machine.amd(90402).intel("0xe211", 129).survey()
     assert VENDORS["rocm"].access(both, ROCM, EngineAbilities()).nodes == ["/dev/kfd", "/dev/dri/renderD128"]
     intel = VENDORS["xpu"].access(both, XPU, EngineAbilities())
-    assert (intel.nodes, list(intel.mounts)) == (["/dev/dri/renderD129"], ["/dev/dri/by-path"])
+    assert (intel.nodes, intel.mounts) == (["/dev/dri/renderD129"], [Mount("/dev/dri/by-path", "/dev/dri/by-path")])
 
 
-def test_a_user_who_may_not_open_kfd_is_told_to_join_its_group(machine, monkeypatch):
-    amd = machine.amd(90402).survey()
-    VENDORS["rocm"].check_local_access(amd)
-    monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may open anything
-    VENDORS["cuda"].check_local_access(amd)
-    with pytest.raises(NoDeviceError, match=rf"may not open /dev/kfd.*gid {amd.groups['/dev/kfd']}"):
-        VENDORS["rocm"].check_local_access(amd)
+@pytest.mark.parametrize(
+    ("vendor", "furnish", "closed_node"),
+    [
+        ("rocm", lambda m: m.amd(90402), "/dev/kfd"),
+        ("rocm", lambda m: m.amd(90402), "/dev/dri/renderD128"),
+        ("xpu", lambda m: m.intel("0xe211"), "/dev/dri/renderD128"),
+        ("cuda", lambda m: m.nvidia("9.0"), "/dev/nvidiactl"),
+    ],
+)
+def test_a_user_who_may_not_open_a_node_is_told_to_join_its_group(machine, monkeypatch, vendor, furnish, closed_node):
+    surveyed = furnish(machine).survey()
+    VENDORS[vendor].check_local_access(surveyed)
+    monkeypatch.setattr(os, "access", lambda path, mode: not path.endswith(closed_node))  # root may open anything
+    VENDORS["cpu"].check_local_access(surveyed)
+    group = surveyed.device_nodes[closed_node].group
+    with pytest.raises(NoDeviceError, match=rf"may not open {closed_node}.*gid {group}"):
+        VENDORS[vendor].check_local_access(surveyed)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,10 @@ def cut_off() -> None:
         with socket.socket() as control:
             fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     except OSError:
-        raise JobError("`network = false` needs user namespaces, which are off here. Use `--runtime docker`.") from None
+        raise JobError(
+            "`network = false` needs user namespaces, which are off here. Use `--runtime docker`. On Ubuntu, "
+            "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` switches them on."
+        ) from None
 
 
 def _enter_new_namespace() -> None:

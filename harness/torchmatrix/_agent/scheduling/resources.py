@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -13,34 +12,75 @@ GIB = 1024**3
 _HOST_MEMORY_PER_WORKER = 2 * GIB
 _GPU_MEMORY_PER_WORKER = 4 * GIB
 _MOST_WORKERS = 32
+_CGROUP_MEMBERSHIPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
-    count = os.cpu_count() or 1
+    """Count the cores that this job may use."""
+    limits = [os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
-        count = len(os.sched_getaffinity(0))
-    if limit := _cgroup_limit("cpu.max") or _cgroup_limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"):
-        quota, period = limit
-        count = min(count, math.ceil(quota / period))
-    return count
-
-
-def host_memory() -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += _cgroup_limit("memory.max")
-    limits += _cgroup_limit("memory/memory.limit_in_bytes")
-    with contextlib.suppress(KeyError, ValueError):
-        if slurm_limit := int(os.environ["SLURM_MEM_PER_NODE"]):  # 0 means all of the node's
-            limits.append(slurm_limit * MIB)
+        limits = [len(os.sched_getaffinity(0))]
+    for folder in _cgroup_folders("cpu"):
+        if share := _read_limit(folder, "cpu.max") or _read_limit(folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            quota, period = share
+            limits.append(math.ceil(quota / period))
+    if slurm_cores := _slurm_number("SLURM_CPUS_ON_NODE"):  # not every cluster binds a job to its cores
+        limits.append(slurm_cores)
     return min(limits)
 
 
-def _cgroup_limit(*file_names: str) -> list[int]:
+def host_memory() -> int:
+    """Return the bytes of memory that this job may use."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for folder in _cgroup_folders("memory"):
+        limits += _read_limit(folder, "memory.max")
+        limits += _read_limit(folder, "memory.limit_in_bytes")
+    slurm_limits = (
+        _slurm_number("SLURM_MEM_PER_NODE"),
+        _slurm_number("SLURM_MEM_PER_CPU") * _slurm_number("SLURM_CPUS_ON_NODE"),
+        _slurm_number("SLURM_MEM_PER_GPU") * _slurm_number("SLURM_GPUS_ON_NODE"),
+    )
+    for mebibytes in slurm_limits:
+        if mebibytes:
+            limits.append(mebibytes * MIB)
+    return min(limits)
+
+
+def _slurm_number(variable: str) -> int:
+    """Return the number in one of Slurm's variables. As for Slurm itself, 0 means that there is no limit."""
+    value = os.environ.get(variable, "")
+    if not value.isdecimal():
+        return 0
+    return int(value)
+
+
+def _cgroup_folders(controller: str) -> list[Path]:
+    """List the folders of this process's control group and of those above it, since the limit of each applies."""
+    try:
+        memberships = _CGROUP_MEMBERSHIPS.read_text().splitlines()
+    except OSError:
+        return []
+    folders = []
+    for membership in memberships:
+        _, controllers, group = membership.split(":", 2)
+        if not controllers:  # version 2 has one tree for all controllers
+            tree = _CGROUP_ROOT
+        elif controller in controllers.split(","):
+            tree = _CGROUP_ROOT / controller
+        else:
+            continue
+        path = Path(group.lstrip("/"))
+        folders += [tree / ancestor for ancestor in (path, *path.parents)]
+    return folders
+
+
+def _read_limit(folder: Path, *file_names: str) -> list[int]:
     """Return the numbers in these control files, or nothing if one is absent or says that there is no limit."""
     numbers: list[int] = []
     try:
         for name in file_names:
-            numbers += map(int, Path("/sys/fs/cgroup", name).read_text().split())
+            numbers += map(int, (folder / name).read_text().split())
     except (OSError, ValueError):
         return []
     if min(numbers, default=0) <= 0:

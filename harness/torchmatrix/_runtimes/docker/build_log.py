@@ -26,6 +26,8 @@ _STEP_NAMES = {
 _RUN_STEP = re.compile(
     r"(?:(?:\[2/2\] )?step |#\d+ \[(?:\S+ )? *)(?P<number>\d+/\d+)(?: ?:|\]) RUN (?P<command>.*)", re.IGNORECASE
 )
+_EXPORT_STEP = re.compile(r"#\d+ (?P<action>exporting layers|unpacking to)\b")
+_EXPORT_NAMES = {"exporting layers": "storing the image's layers", "unpacking to": "unpacking the image"}
 _LINES_KEPT = 20_000
 
 
@@ -36,11 +38,19 @@ class BuildLog:
         self._started_steps: set[str] = set()  # BuildKit names a step again after each line from another one
         self.lines_of_step: deque[str] = deque(maxlen=_LINES_KEPT)
 
+    @property
+    def has_started_a_step(self) -> bool:
+        return bool(self._started_steps)
+
     def add_line(self, text: str) -> None:
         line = without_credentials(build_output.plain(printable(text)))
         step = _RUN_STEP.match(line)
         if step and step["number"] not in self._started_steps:
             self._start_step(step["number"], step["command"])
+        export = _EXPORT_STEP.match(line)
+        if export and export["action"] not in self._started_steps:
+            self._started_steps.add(export["action"])
+            self._progress.step(_EXPORT_NAMES[export["action"]])
         if line.strip():
             self.lines_of_step.append(line)
             self._progress.log(line)

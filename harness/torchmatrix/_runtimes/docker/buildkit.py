@@ -12,7 +12,7 @@ from torchmatrix._runtimes.docker.build_log import BuildLog
 from torchmatrix._runtimes.docker.context import ImagePlan
 from torchmatrix._runtimes.docker.engine import Engine
 
-_LAST_CLIENT_WITHOUT_BUILDX = 22
+_LAST_RELEASE_WITHOUT_BUILDX = 22
 _SUPPORTED_NETWORKS = (None, "default", "host", "none")
 _OWN_STEP = re.compile(r"/opt/torchmatrix/|/split-lock\.sh")
 
@@ -25,17 +25,17 @@ def find_client(engine: Engine, network: str | None) -> str:
         return ""
     for folder in os.get_exec_path():
         client = shutil.which("docker", path=folder)
-        if client and _has_buildkit(client):
+        if client and _has_buildkit(client, engine):
             return client
     return ""
 
 
-def _has_buildkit(client: str) -> bool:
+def _has_buildkit(client: str, engine: Engine) -> bool:
     version = re.match(r"Docker version (\d+)", capture([client, "--version"], discard).output)
     if version is None:
         return False
-    if int(version[1]) <= _LAST_CLIENT_WITHOUT_BUILDX:
-        return True
+    if int(version[1]) <= _LAST_RELEASE_WITHOUT_BUILDX:
+        return engine.release.major <= _LAST_RELEASE_WITHOUT_BUILDX  # a newer engine cannot read what it sends
     return capture([client, "buildx", "version"], discard).status == 0
 
 
@@ -48,9 +48,13 @@ def build(
     *,
     network: str | None,
     secrets: Mapping[str, str],
+    may_be_pushed: bool,
 ) -> str:
     """Build the image from an archive of its files. Return the error, or an empty string."""
     command = [client, "build", "--progress", "plain", "--tag", plan.image, "--network", network or "default"]
+    if engine.has_containerd_store and not may_be_pushed:
+        # That store would compress gigabytes, and then unpack them again. A push sends the layers as they are stored.
+        command += ["--output", "type=image,compression=uncompressed"]
     for name, value in plan.build_args.items():
         command += ["--build-arg", f"{name}={value}"]
     # Secrets travel in variables, since a command shows in process lists.
@@ -58,6 +62,9 @@ def build(
         command += ["--build-arg", name]
 
     env = {**os.environ, **secrets, "DOCKER_HOST": engine.url.replace("http+unix:", "unix:"), "DOCKER_BUILDKIT": "1"}
+    env["BUILDX_NO_DEFAULT_ATTESTATIONS"] = (
+        "1"  # they record the build's arguments, and change the image's id each time
+    )
     # Any other builder would keep the image to itself.
     env.pop("BUILDX_BUILDER", None)
     env.pop("DOCKER_CONTEXT", None)

@@ -3,9 +3,9 @@
 import contextlib
 import functools
 import os
+import re
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import urllib3
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
 from docker.tls import TLSConfig
+from docker.types import LogConfig
 from docker.utils import kwargs_from_env
 from packaging.version import Version
 
@@ -24,18 +25,22 @@ from torchmatrix._runtimes import ownership
 from torchmatrix._runtimes.docker import compat, ssh
 from torchmatrix._runtimes.docker.address import check_url, is_remote, ssh_command
 from torchmatrix._stacks.sources import advice
-from torchmatrix._vendors import is_gpu_in_cdi
 from torchmatrix._vendors.machine import SURVEY_SCRIPT, Machine, local_machine, parse_survey, run_survey
 from torchmatrix._vendors.model import EngineAbilities
 
 RUN_LABEL = "org.torchmatrix.run"
 IMAGE_LABEL = "org.torchmatrix.image"
 ENGINE_ERRORS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, OSError)
+# The engine's default log may be one that cannot be read back, or that drops lines once it has some size.
+WHOLE_LOG = LogConfig(type="json-file", config={"max-size": "1t"})
 _DEFAULT_SOCKET = "/var/run/docker.sock"
 _PING_SECONDS = 30  # Podman asks the package manager before it tells its version
 _REMOVAL_SECONDS = 20
 _REQUEST_SECONDS = 600
+_FIRST_PODMAN_WITH_ANNOTATIONS = Version("5.1")
 _FIRST_PODMAN_WITH_CDI = Version("5.4")
+# The kernel describes an AMD GPU only to a process whose cgroup may read and write that GPU's render node.
+_RENDER_NODES_RULE = "c 226:* rw"
 
 
 def default_url() -> str:
@@ -59,6 +64,7 @@ class Engine:
         check_url(self.url)
         # The SDK and the commands find such an engine by themselves, together with its TLS settings.
         self._is_remote_default = not url and is_remote(self.url)
+        self._surveyed_from_container: Machine | None = None
 
     @functools.cached_property
     def api(self) -> Any:
@@ -138,14 +144,40 @@ class Engine:
         return f"Docker {self.info['ServerVersion']}"
 
     @property
+    def release(self) -> Version:
+        """The engine's version without a distribution's suffix. That of a development build is 0."""
+        numbers = re.match(r"\d+(\.\d+)*", self.info["ServerVersion"])
+        if numbers is None:
+            return Version("0")
+        return Version(numbers[0])
+
+    @property
+    def has_containerd_store(self) -> bool:
+        return ["driver-type", "io.containerd.snapshotter.v1"] in (self.info.get("DriverStatus") or [])
+
+    @property
     def abilities(self) -> EngineAbilities:
+        info = self.info
+        security = [option.partition(",")[0] for option in info.get("SecurityOptions") or []]
+        rootless = "name=rootless" in security
+        has_cdi = bool(info.get("CDISpecDirs"))
+        keeps_groups = False
         if self.is_podman:
-            release = self.info["ServerVersion"].partition("-")[0]
-            has_cdi = Version(release) >= _FIRST_PODMAN_WITH_CDI
-        else:
-            has_cdi = bool(self.info.get("CDISpecDirs"))
-        runtimes = self.info.get("Runtimes") or {}
-        return EngineAbilities(runtimes=list(runtimes), cdi=has_cdi, podman=self.is_podman)
+            has_cdi = self.release >= _FIRST_PODMAN_WITH_CDI
+            has_crun = Path(info.get("DefaultRuntime", "")).name == "crun"  # runc ignores the request
+            keeps_groups = rootless and has_crun and self.release >= _FIRST_PODMAN_WITH_ANNOTATIONS
+        return EngineAbilities(
+            runtimes=sorted(info.get("Runtimes") or {}),
+            cdi=has_cdi,
+            cdi_devices=[device["ID"] for device in info.get("DiscoveredDevices") or []],
+            podman=self.is_podman,
+            snap=info.get("DockerRootDir", "").startswith("/var/snap/"),
+            desktop=info.get("OperatingSystem") == "Docker Desktop",
+            rootless=rootless,
+            maps_groups=rootless or "name=userns" in security,
+            keeps_groups=keeps_groups,
+            selinux="name=selinux" in security,
+        )
 
     def machine(self, helper_image: str) -> Machine:
         """Look at the devices of the machine that the engine runs on."""
@@ -153,7 +185,9 @@ class Engine:
             return local_machine()
         if self.url.startswith("ssh://"):
             return self._machine_over_ssh
-        return self._machine_from_container(helper_image)
+        if self._surveyed_from_container is None:
+            self._surveyed_from_container = self._machine_from_container(helper_image)
+        return self._surveyed_from_container
 
     @functools.cached_property
     def _machine_over_ssh(self) -> Machine:
@@ -167,18 +201,24 @@ class Engine:
     def _machine_from_container(self, image: str) -> Machine:
         """Survey the machine from a container, which shares /sys and /proc with its host."""
         entrypoint = ["sh", "-c", f"ln -s /sys /proc /host/ && set -- /host\n{SURVEY_SCRIPT}"]
+        device_rules = [_RENDER_NODES_RULE]
+        if self.abilities.rootless:  # it sets no rules, and Podman refuses one
+            device_rules = []
         with self.errors("looking for GPUs"):
             if not self.api.images(image):
                 self.api.pull(image)
-            config = self.api.create_host_config(binds=["/dev:/host/dev:ro"], network_mode="none", cap_drop=["ALL"])
+            config = self.api.create_host_config(
+                binds=["/dev:/host/dev:ro"],
+                network_mode="none",
+                cap_drop=["ALL"],
+                device_cgroup_rules=device_rules,
+                log_config=WHOLE_LOG,
+            )
             with self.container(image, entrypoint=entrypoint, user="0", host_config=config) as container:
                 self.api.start(container)
                 self.api.wait(container)
                 output = self.api.logs(container, stderr=False)
-        machine = parse_survey(output.decode(errors="replace"))
-        discovered = self.info.get("DiscoveredDevices") or []
-        cdi_devices = [device["ID"] for device in discovered if is_gpu_in_cdi(device["ID"])]
-        return replace(machine, sections={**machine.sections, "cdi": cdi_devices})
+        return parse_survey(output.decode(errors="replace"))
 
     @contextlib.contextmanager
     def container(self, image: str, **options: Any) -> Iterator[str]:

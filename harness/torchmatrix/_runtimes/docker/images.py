@@ -93,6 +93,17 @@ class Images:
             raise BuildError(f"pushing failed: {error}\nCheck `registry`, and `docker login`.")
         return f"{self._registry}:{tag}"
 
+    @property
+    def builder(self) -> str:
+        """What would build an image now."""
+        if self._engine.is_podman:
+            return "Podman's builder"
+        with self._engine.errors("listing its networks"):
+            client = buildkit.find_client(self._engine, self._network())
+        if client:
+            return f"BuildKit, through {client}"
+        return "the classic builder"
+
     def _network(self) -> str | None:
         """Choose the network of a build. None is the engine's default."""
         if self._build_network:
@@ -107,14 +118,7 @@ class Images:
     def _build(self, plan: ImagePlan, recipe: Recipe, progress: Progress) -> None:
         progress.step(f"building {plan.image}")
         log = BuildLog(progress, plan.step.describe())
-        network = self._network()
-        secrets = context.network_arguments(recipe, self._sources, os.environ)
-        client = buildkit.find_client(self._engine, network)
-        with staging.as_tar(plan.files, owner=0) as archive:
-            if client:
-                error = buildkit.build(client, self._engine, plan, archive, log, network=network, secrets=secrets)
-            else:
-                error = self._build_through_api(plan, archive, log, network=network, secrets=secrets)
+        error = self._build_with_best_builder(plan, recipe, log)
         if not error:
             return
         lines = list(log.lines_of_step)
@@ -122,6 +126,29 @@ class Images:
             raise build_failure(plan.step, lines)
         output = "\n".join([*lines[-_LINES_SHOWN:], error])
         raise BuildError(f"building the image failed:\n{output}\n{advice(output)}")
+
+    def _build_with_best_builder(self, plan: ImagePlan, recipe: Recipe, log: BuildLog) -> str:
+        """Build with BuildKit, or else through the API. Return the error, or an empty string."""
+        network = self._network()
+        secrets = context.network_arguments(recipe, self._sources, os.environ)
+        client = buildkit.find_client(self._engine, network)
+        with staging.as_tar(plan.files, owner=0) as archive:
+            if client:
+                error = buildkit.build(
+                    client,
+                    self._engine,
+                    plan,
+                    archive,
+                    log,
+                    network=network,
+                    secrets=secrets,
+                    may_be_pushed=bool(self._registry),
+                )
+                if not error or log.has_started_a_step:
+                    return error
+                log.add_line(f"{error} before its first step, so the engine's classic builder is tried.")
+                archive.seek(0)
+            return self._build_through_api(plan, archive, log, network=network, secrets=secrets)
 
     def _build_through_api(
         self, plan: ImagePlan, archive: IO[bytes], log: BuildLog, *, network: str | None, secrets: Mapping[str, str]

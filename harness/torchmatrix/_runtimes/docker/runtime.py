@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from docker.types import DeviceRequest, LogConfig
+from docker.types import DeviceRequest
 
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.processes import interruptible
 from torchmatrix._protocol.job import Job
-from torchmatrix._runtimes import package_access, staging
-from torchmatrix._runtimes.docker.address import machine_name
-from torchmatrix._runtimes.docker.engine import Engine
+from torchmatrix._runtimes import glibc, package_access, staging
+from torchmatrix._runtimes.docker import obstacles
+from torchmatrix._runtimes.docker.address import is_remote, machine_name
+from torchmatrix._runtimes.docker.engine import WHOLE_LOG, Engine
 from torchmatrix._runtimes.docker.images import Images
 from torchmatrix._runtimes.image_layout import AGENT_COMMAND, in_image
 from torchmatrix._runtimes.interface import Devices, Launch, Progress, Recipe, Task
@@ -49,9 +50,16 @@ class DockerRuntime:
         hardware = stack.vendor.find(machine, stack.wheel)
         abilities = replace(self.engine.abilities, driver_folder=stack.settings.nvidia_driver_dir)
         access = stack.vendor.access(machine, stack.wheel, abilities)
-        # By number: the group's name and id differ from host to host, and the image has neither.
-        group_ids = {machine.groups[node] for node in access.nodes}
-        group_ids.discard(0)
+        obstacles.check(machine, access, abilities)
+        glibc.check_base_image(stack, machine)
+        if abilities.keeps_groups and not is_remote(self.engine.url):
+            stack.vendor.check_local_access(machine)
+
+        group_ids = set()
+        if not abilities.maps_groups:
+            # By number: the group's name and id differ from host to host, and the image has neither.
+            group_ids = {machine.device_nodes[node].group for node in access.nodes}
+            group_ids.discard(0)
         return Devices(hardware, access, sorted(group_ids), machine.root)
 
     def target(self, stack: Stack) -> Target:
@@ -118,8 +126,12 @@ class DockerRuntime:
     def _host_config(self, launch: Launch) -> Any:
         devices, settings = launch.devices, launch.stack.settings
         binds = [f"{CACHE_VOLUME}:/cache"]
-        for host_path, container_path in devices.access.mounts.items():
-            binds.append(f"{devices.root}{host_path}:{container_path}:ro")
+        for mount in devices.access.mounts:
+            binds.append(f"{devices.root}{mount.source}:{mount.target}:ro")
+        abilities = self.engine.abilities
+        security_options = ["no-new-privileges"]
+        if abilities.snap:  # with that option, its AppArmor profile lets a container start no program
+            security_options = []
 
         config = self.engine.api.create_host_config(
             binds=binds,
@@ -129,11 +141,11 @@ class DockerRuntime:
             shm_size=settings.shm_size,
             network_mode=_network_mode(settings.network),
             cap_drop=["ALL"],
-            security_opt=["no-new-privileges"],
-            log_config=LogConfig(type="json-file"),  # the engine's default may be one that cannot be read back
+            security_opt=security_options,
+            log_config=WHOLE_LOG,
         )
-        if self.engine.is_podman and devices.access.nodes:
-            config["Annotations"] = {"run.oci.keep_original_groups": "1"}  # rootless, the host's groups are not mapped
+        if abilities.keeps_groups and devices.access.nodes:
+            config["Annotations"] = {"run.oci.keep_original_groups": "1"}
         return config
 
 

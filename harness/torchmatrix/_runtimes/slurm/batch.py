@@ -8,6 +8,14 @@ from torchmatrix._runtimes.image_layout import AGENT_COMMAND
 from torchmatrix._runtimes.interface import Launch
 from torchmatrix._stacks.model import Stack
 
+# The agent counts its workers by these.
+_ALLOCATION_VARIABLES = (
+    "SLURM_MEM_PER_NODE",
+    "SLURM_MEM_PER_CPU",
+    "SLURM_CPUS_ON_NODE",
+    "SLURM_MEM_PER_GPU",
+    "SLURM_GPUS_ON_NODE",
+)
 _SCRIPT = """\
 #!/bin/sh
 set -eu
@@ -30,18 +38,27 @@ def script(launch: Launch, folder: Path) -> str:
         apptainer += stack.vendor.apptainer_flags
     apptainer += stack.settings.slurm.apptainer_args
 
-    # Slurm sets every vendor's mask, and one that reads several of them would apply them in a row.
-    exports = []
-    for name in (stack.vendor.slurm_mask, "SLURM_MEM_PER_NODE"):
-        if name:
-            exports.append(f'if [ -n "${{{name}:-}}" ]; then export APPTAINERENV_{name}="${name}"; fi')
-
     return _SCRIPT.format(
         folder=shlex.quote(str(folder)),
-        exports="\n".join(exports),
+        exports="\n".join(_exports(launch)),
         apptainer=shlex.join(apptainer),
         agent=shlex.join([launch.environment, *AGENT_COMMAND]),
     )
+
+
+def _exports(launch: Launch) -> list[str]:
+    """Return the lines that let variables through --containall."""
+    vendor = launch.stack.vendor
+    names = list(_ALLOCATION_VARIABLES)
+    # Slurm sets every vendor's mask, and one that reads several of them would apply them in a row.
+    if vendor.slurm_mask:
+        names += [vendor.slurm_mask, *vendor.driver_variables]
+    lines = []
+    for name in names:
+        lines.append(f'if [ -n "${{{name}:-}}" ]; then export APPTAINERENV_{name}="${name}"; fi')
+    for name, value in launch.devices.hardware.env.items():
+        lines.append(f"export APPTAINERENV_{name}={shlex.quote(value)}")
+    return lines
 
 
 def sbatch_options(stack: Stack, folder: Path, task_count: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Converts a stack's image for Apptainer, and runs its jobs as one Slurm job array."""
 
+import platform
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -42,12 +43,13 @@ class SlurmRuntime:
             raise BuildError("`apptainer` is not on PATH. Load its module, or set `slurm.sif` to a ready image.")
 
     def devices(self, stack: Stack) -> Devices:
-        """Return no devices, since the nodes are not chosen yet. The agent checks them."""
-        return Devices()
+        """Return what holds on any cluster, since the nodes are not chosen yet. The agent checks them."""
+        return Devices(stack.vendor.cluster_hardware)
 
     def target(self, stack: Stack) -> Target:
+        """Take the compute nodes to have the login node's kind of processor."""
         _require_sbatch()
-        return Target(stack.python)
+        return Target(stack.python, f"linux-{platform.machine()}")
 
     def build(self, recipe: Recipe, progress: Progress) -> str:
         if self._ready_sif:
@@ -73,7 +75,8 @@ class SlurmRuntime:
             if status:
                 raise BuildError(
                     f"Apptainer could not convert {source}:\n{output[-1000:]}\n"
-                    "Run `torchmatrix build --push` on a machine with an engine, or set `slurm.sif`."
+                    "Run `torchmatrix build --push` on a machine with an engine and this kind of processor, with the "
+                    "same `build-args`, or set `slurm.sif`."
                 )
             draft.rename(sif)
 

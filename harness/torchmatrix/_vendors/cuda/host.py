@@ -1,7 +1,7 @@
 """Finds NVIDIA GPUs, on Linux and on WSL2, and passes them into containers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -14,6 +14,7 @@ from torchmatrix._vendors.model import (
     Gpu,
     Hardware,
     Machine,
+    Mount,
     NoDeviceError,
     Vendor,
     Wheel,
@@ -22,8 +23,11 @@ from torchmatrix._vendors.model import (
 
 _PCI_VENDOR = "0x10de"
 _MASK = "CUDA_VISIBLE_DEVICES"
+_ORDER = "CUDA_DEVICE_ORDER"
 _RUNTIME = "nvidia"
 _CDI_KIND = "nvidia.com/gpu"
+_CDI_DEVICE = f"{_CDI_KIND}=all"
+_NAME_FOR_LINKER = "libcuda.so"  # the Triton of torch 2.9 and older links with -lcuda
 _MOUNTED_DRIVER = "/usr/local/nvidia"
 _OLDEST_DRIVER = {"cu12": "525.60.13", "cu13": "580"}
 _UNNAMED_GPU = "NVIDIA GPU"
@@ -32,17 +36,13 @@ _SURVEY = r"""
 show_files sys/module/nvidia/version proc/driver/nvidia/version proc/driver/nvidia/gpus/*/information
 show_nodes dev/nvidia[0-9]* dev/nvidiactl dev/nvidia-uvm dev/nvidia-uvm-tools dev/dxg
 show_paths usr/bin/nvidia-container-runtime-hook usr/local/bin/nvidia-container-runtime-hook \
-  usr/local/nvidia/lib64/libcuda.so.1 home/kubernetes/bin/nvidia/lib64/libcuda.so.1 usr/lib/wsl/lib/libcuda.so.1
-for folder in usr/lib/*-linux-gnu usr/lib64; do
-  show_paths "$folder"/libcuda.so.1 "$folder"/libnvidia-ml.so.1 "$folder"/libnvidia-ptxjitcompiler.so.1 \
-    "$folder"/libnvidia-nvvm.so.4 "$folder"/libnvidia-gpucomp.so.*
-done
-section cdi
-grep -sl 'nvidia.com/gpu' etc/cdi/* var/run/cdi/*
+  usr/local/nvidia/lib64/libcuda.so.1 home/kubernetes/bin/nvidia/lib64/libcuda.so.1 usr/lib/wsl/lib/libcuda.so.1 \
+  usr/local/nvidia/lib64/libcuda.so home/kubernetes/bin/nvidia/lib64/libcuda.so
+show_libraries libcuda.so.1 libnvidia-ml.so.1 libnvidia-ptxjitcompiler.so.1 libnvidia-nvvm.so.4 'libnvidia-gpucomp.so.*'
+show_matches '[a-z0-9.-]*nvidia\.com/gpu' etc/cdi/* var/run/cdi/*
 add_to_path /usr/local/nvidia/bin
 add_to_path /usr/lib/wsl/lib
-section nvidia-smi
-nvidia-smi --query-gpu=name,compute_cap,driver_version,uuid --format=csv,noheader 2>/dev/null
+show_output nvidia-smi --query-gpu=name,compute_cap,driver_version,uuid --format=csv,noheader
 """
 
 
@@ -129,6 +129,8 @@ def _usable_gpus(gpus: dict[str, Gpu], wheel: Wheel) -> dict[str, Gpu]:
 
 def find(machine: Machine, wheel: Wheel) -> Hardware:
     """Return the GPUs that the wheel can use. Raise NoDeviceError if there is none."""
+    if "version mismatch" in "".join(machine.output("nvidia-smi")):
+        raise NoDeviceError("NVIDIA's libraries were updated, and the old kernel module is still loaded. Reboot.")
     inventory = _ask_nvidia_smi(machine)
     if not inventory.gpus:
         inventory = _ask_kernel(machine)
@@ -140,24 +142,30 @@ def find(machine: Machine, wheel: Wheel) -> Hardware:
     _check_driver(inventory.driver, wheel)
     visible = _visible_gpus(inventory.gpus, env.get(_MASK, ""))
     usable = _usable_gpus(visible, wheel)
-    if len(usable) < len(inventory.gpus):
-        env.setdefault(_MASK, ",".join(usable))
-    env.update(machine.given_variables("CUDA_DEVICE_ORDER"))
-    return Hardware(list(usable.values()), inventory.driver, env)
+    notes = []
+    if len(usable) < len(inventory.gpus) and _MASK not in env:
+        env[_MASK] = ",".join(usable)
+        notes.append(f"A GPU for which this torch has no kernels is hidden, with {_MASK}={env[_MASK]}.")
+    env.update(machine.given_variables(_ORDER))
+    return Hardware(list(usable.values()), inventory.driver, env, notes=notes)
 
 
 def access(machine: Machine, _wheel: Wheel, engine: EngineAbilities) -> Access:
     """Pass the GPUs in by the first way that the engine and the machine allow."""
     if engine.driver_folder:
-        return _plain_nodes(machine, {engine.driver_folder: _MOUNTED_DRIVER})
+        return _plain_nodes(machine, [Mount(engine.driver_folder, _MOUNTED_DRIVER)])
+    if _CDI_DEVICE in engine.cdi_devices:
+        return Access(cdi_devices=[_CDI_DEVICE])
     has_toolkit = _RUNTIME in engine.runtimes or machine.paths("*/nvidia-container-runtime-hook")
     if has_toolkit and not engine.podman:  # Podman accepts a toolkit request and silently drops it
-        return Access(gpu_request=True, env={"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"})
-    if engine.cdi and machine.output("cdi"):
-        return Access(cdi_devices=[f"{_CDI_KIND}=all"])
+        # systemd does not know of the nodes that the hook adds, and takes them away when it reloads.
+        nodes = machine.nodes("/dev/nvidia*")
+        return Access(nodes, env={"NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}, gpu_request=True)
+    if engine.cdi and _has_cdi_spec(machine):
+        return Access(cdi_devices=[_CDI_DEVICE])
     if machine.paths("/usr/lib/wsl/lib/libcuda.so.1"):
-        return Access(["/dev/dxg"], {"/usr/lib/wsl": "/usr/lib/wsl"}, {"LD_LIBRARY_PATH": "/usr/lib/wsl/lib"})
-    if mounts := _driver_mounts(machine):
+        return Access(["/dev/dxg"], [Mount("/usr/lib/wsl", "/usr/lib/wsl")], {"LD_LIBRARY_PATH": "/usr/lib/wsl/lib"})
+    if mounts := _driver_folder_mounts(machine) or _library_mounts(machine):
         return _plain_nodes(machine, mounts)
     raise NoDeviceError(
         "the engine cannot pass an NVIDIA GPU into a container. Install the NVIDIA Container Toolkit, "
@@ -165,19 +173,36 @@ def access(machine: Machine, _wheel: Wheel, engine: EngineAbilities) -> Access:
     )
 
 
-def _driver_mounts(machine: Machine) -> dict[str, str]:
-    """Mount the driver's own folder if it has one, or else its libraries one by one."""
-    if libraries := machine.paths("*/nvidia/lib64/libcuda.so.1"):
-        return {libraries[0].removesuffix("/lib64/libcuda.so.1"): _MOUNTED_DRIVER}
-    mounts = {}
-    if libraries := machine.paths("/usr/lib*/libcuda.so.1"):
-        folder = PurePosixPath(libraries[0]).parent
-        for path in machine.paths(f"{folder}/lib*"):
-            mounts[path] = f"{_MOUNTED_DRIVER}/lib64/{PurePosixPath(path).name}"
+def _has_cdi_spec(machine: Machine) -> bool:
+    """Tell whether a file describes our kind of device. Kubernetes writes some for kinds that only end like it."""
+    return any(_CDI_KIND in kinds.splitlines() for kinds in machine.read("*/cdi/*").values())
+
+
+def _driver_folder_mounts(machine: Machine) -> list[Mount]:
+    """Mount the driver's own folder, if it has one."""
+    libraries = machine.paths("*/nvidia/lib64/libcuda.so.1")
+    if not libraries:
+        return []
+    folder = libraries[0].removesuffix("/lib64/libcuda.so.1")
+    mounts = [Mount(folder, _MOUNTED_DRIVER)]
+    if not machine.paths(f"{folder}/lib64/{_NAME_FOR_LINKER}"):
+        mounts.append(Mount(libraries[0], f"/usr/lib/{_NAME_FOR_LINKER}"))  # the folder takes no new file
     return mounts
 
 
-def _plain_nodes(machine: Machine, mounts: Mapping[str, str]) -> Access:
+def _library_mounts(machine: Machine) -> list[Mount]:
+    """Mount the driver's libraries one by one, out of the system's folder."""
+    libraries = machine.paths("/usr/lib*/libcuda.so.1")
+    if not libraries:
+        return []
+    folder = PurePosixPath(libraries[0]).parent
+    mounts = [Mount(libraries[0], f"{_MOUNTED_DRIVER}/lib64/{_NAME_FOR_LINKER}")]
+    for path in [libraries[0], *machine.paths(f"{folder}/libnvidia-*")]:
+        mounts.append(Mount(path, f"{_MOUNTED_DRIVER}/lib64/{PurePosixPath(path).name}"))
+    return mounts
+
+
+def _plain_nodes(machine: Machine, mounts: Sequence[Mount]) -> Access:
     if not machine.nodes("/dev/nvidia-uvm"):
         raise NoDeviceError(
             "/dev/nvidia-uvm is absent, and a container cannot create it. Run `nvidia-modprobe -u -c 0`."
@@ -198,9 +223,11 @@ VENDOR = Vendor(
     find=find,
     access=access,
     survey=_SURVEY,
+    guarded_nodes=["/dev/nvidiactl"],
     mask_variables=[_MASK],
     slurm_mask=_MASK,
-    cdi_kind=_CDI_KIND,
+    driver_variables=[_ORDER],
+    cluster_hardware=Hardware(env={_ORDER: "PCI_BUS_ID"}),  # Slurm numbers GPUs so, and CUDA puts the fastest first
     compiler_variables=["CUDA_HOME"],
     apptainer_flags=["--nv"],
     arch_variables=_arch_variables,

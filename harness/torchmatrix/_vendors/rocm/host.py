@@ -1,7 +1,7 @@
 """Finds AMD GPUs on Linux through the KFD topology, and passes them into containers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from torchmatrix._vendors.model import (
     Access,
@@ -20,18 +20,24 @@ _PCI_VENDOR = "0x1002"
 _RUNTIME_MASK = "ROCR_VISIBLE_DEVICES"
 # These index into what the runtime's mask leaves, so binding a worker through them stays inside it.
 HIP_MASKS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
-_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 # The gfx numbers that each build has kernels for.
 _TARGETS = {
     "rocm7.2": "900 906 908 90a 942 950 1030 1100 1101 1102 1150 1151 1200 1201",
     "rocm10.0": "908 90a 942 950 1010 1011 1012 1030 1031 1032 1033 1034 1035 1036 1100 1101 1102 1103 "
     "1150 1151 1152 1153 1200 1201 1250",
 }
+# The APUs in LLVM's table of processors. The topology does not tell them from cards.
+_INTEGRATED = "902 909 90c 1013 1033 1035 1036 1103 1150 1151 1152 1153"
+
+# With no libnuma under this very name, some wheels hang on import.
+HOST_LIBRARIES = {"libatomic.so.1": "libatomic1", "libnuma.so": "libnuma-dev"}
 
 _SURVEY = """
 show_files sys/module/amdgpu/version sys/class/kfd/kfd/topology/nodes/*/properties
 show_files sys/class/drm/renderD*/device/product_name
 show_nodes dev/kfd dev/dri/renderD*
+show_libraries libatomic.so.1 libnuma.so
 """
 
 
@@ -63,21 +69,68 @@ def _has_kernels(wheel: Wheel, gpu: Gpu) -> bool:
     return gpu.arch.removeprefix("gfx") in _TARGETS[wheel.build].split()
 
 
-def usable_hardware(machine: Machine, wheel: Wheel, gpus: Sequence[Gpu], driver: str) -> Hardware:
+def _is_integrated(gpu: Gpu) -> bool:
+    return gpu.arch.removeprefix("gfx") in _INTEGRATED.split()
+
+
+def _visible_gpus(gpus: Sequence[Gpu], masks: Mapping[str, str]) -> list[Gpu]:
+    """Apply the caller's masks as the runtime does. One that names UUIDs, or no GPU, is taken to leave them all."""
+    hip_mask = masks.get(HIP_MASKS[0]) or masks.get(HIP_MASKS[1], "")
+    visible = list(gpus)
+    for mask in (masks.get(_RUNTIME_MASK, ""), hip_mask):
+        by_number = {str(number): gpu for number, gpu in enumerate(visible)}
+        entries = [entry.strip() for entry in mask.split(",")]
+        if all(entry in by_number for entry in entries):
+            visible = [by_number[entry] for entry in entries]
+    return visible
+
+
+def _with_kernels(gpus: Sequence[Gpu], wheel: Wheel) -> list[Gpu]:
     """Keep the GPUs that the wheel has kernels for. Raise NoDeviceError if there is none."""
-    env = caller_masks(machine, [_RUNTIME_MASK, *HIP_MASKS])
-    # An empty override breaks device discovery, so it is left out.
-    if override := machine.variables.get(_OVERRIDE):
-        return Hardware(gpus, driver, {**env, _OVERRIDE: override})
-    usable = {str(number): gpu for number, gpu in enumerate(gpus) if _has_kernels(wheel, gpu)}
+    usable = [gpu for gpu in gpus if _has_kernels(wheel, gpu)]
     if not usable:
         raise NoDeviceError(
             f"torch {wheel.release} ({wheel.build}) has no kernels for {gpus[0].arch}. "
-            f"Try another release, such as `rocm@2.15.0`, or set {_OVERRIDE} to a near target."
+            f"Try another release, such as `rocm@2.15.0`, or set {OVERRIDE} to a near target."
         )
-    if len(usable) < len(gpus) and not env:  # often an integrated GPU, listed before the card
-        env[_RUNTIME_MASK] = ",".join(usable)
-    return Hardware(list(usable.values()), driver, env)
+    return usable
+
+
+def usable_hardware(machine: Machine, wheel: Wheel, gpus: Sequence[Gpu], driver: str) -> Hardware:
+    """Choose the GPUs that get tests, and hide the others. Raise NoDeviceError if the wheel can use none."""
+    masks = caller_masks(machine, [_RUNTIME_MASK, *HIP_MASKS])
+    env = dict(masks)
+    usable = _visible_gpus(gpus, masks)
+    # An empty override breaks device discovery, so it is left out.
+    if override := machine.variables.get(OVERRIDE):
+        env[OVERRIDE] = override
+    else:
+        usable = _with_kernels(usable, wheel)
+    if masks:
+        return Hardware(usable, driver, env)
+
+    cards = [gpu for gpu in usable if not _is_integrated(gpu)]
+    chosen = cards or usable
+    hidden_archs = [gpu.arch for gpu in gpus if gpu not in chosen]
+    notes = []
+    if hidden_archs:
+        env[_RUNTIME_MASK] = ",".join(str(number) for number, gpu in enumerate(gpus) if gpu in chosen)
+        notes.append(
+            f"{', '.join(hidden_archs)} gets no tests, since it is integrated or this torch has no kernels for it. "
+            f"To choose otherwise than {_RUNTIME_MASK}={env[_RUNTIME_MASK]}, set that variable."
+        )
+    return Hardware(chosen, driver, env, notes=notes)
+
+
+def _reason_for_no_gpu(machine: Machine) -> str:
+    if not machine.has_pci_gpu(_PCI_VENDOR):
+        return "no AMD GPU was found."
+    if not machine.nodes("/dev/kfd"):
+        return "an AMD GPU is present, but there is no /dev/kfd. Load the amdgpu driver."
+    return (
+        "an AMD GPU is present, but /dev/kfd offers none to this process. In a container or a batch job, ask for "
+        "its node in /dev/dri too. Elsewhere, `dmesg | grep kfd` says why the driver left it out."
+    )
 
 
 def find(machine: Machine, wheel: Wheel) -> Hardware:
@@ -86,9 +139,7 @@ def find(machine: Machine, wheel: Wheel) -> Hardware:
         raise NoDeviceError("WSL2 has no /dev/kfd. Use the `rocm-wsl` stack.")
     gpus = list(_gpus_by_node(machine).values())
     if not gpus or not machine.nodes("/dev/kfd"):
-        if machine.has_pci_gpu(_PCI_VENDOR):
-            raise NoDeviceError("an AMD GPU is present, but /dev/kfd does not offer it. Load the amdgpu driver.")
-        raise NoDeviceError("no AMD GPU was found.")
+        raise NoDeviceError(_reason_for_no_gpu(machine))
     driver = machine.files.get("/sys/module/amdgpu/version", "")
     return usable_hardware(machine, wheel, gpus, driver)
 
@@ -111,10 +162,13 @@ VENDOR = Vendor(
     find=find,
     access=access,
     survey=_SURVEY,
-    guarded_nodes=["/dev/kfd"],
+    guarded_nodes=["/dev/kfd", "/dev/dri/renderD*"],
+    host_libraries=HOST_LIBRARIES,
     mask_variables=HIP_MASKS,
     slurm_mask=_RUNTIME_MASK,
+    driver_variables=[OVERRIDE],
     compiler_variables=["ROCM_PATH"],
-    apptainer_flags=["--rocm"],
+    # --rocm would put the host's libdrm and libnuma first, and they may need a newer glibc than the image has.
+    apptainer_flags=["--bind", "/dev/kfd,/dev/dri"],
     arch_variables=arch_variables,
 )

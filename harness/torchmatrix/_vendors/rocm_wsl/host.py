@@ -3,18 +3,32 @@
 import re
 from dataclasses import replace
 
-from torchmatrix._vendors.model import Access, EngineAbilities, Gpu, Hardware, Machine, NoDeviceError, Vendor, Wheel
+from packaging.version import Version
+
+from torchmatrix._vendors.model import (
+    Access,
+    EngineAbilities,
+    Gpu,
+    Hardware,
+    Machine,
+    Mount,
+    NoDeviceError,
+    Vendor,
+    Wheel,
+)
 from torchmatrix._vendors.rocm import host as rocm
 from torchmatrix._vendors.rocm_wsl.names import NAMES
 
 _DXCORE = "/usr/lib/wsl/lib/libdxcore.so"
 _ROCDXG = "/opt/rocm/lib/librocdxg.so"
 _DEVICE_IDS = "/opt/rocm/share/rocdxg/dids.conf"
-_FIRST_ROCM_WITH_ROCDXG = 10
+_FIRST_ROCM_WITH_ROCDXG = Version("7.14")
+_GLIBC_FOR_ROCDXG_IN_WHEELS = Version("2.38")
 
-_SURVEY = """
+_SURVEY = r"""
 show_nodes dev/dxg
 show_paths usr/lib/wsl/lib/libdxcore.so opt/rocm/lib/librocdxg.so opt/rocm/share/rocdxg/dids.conf
+show_matches 'GLIBC_2\.[0-9]+' opt/rocm/lib/librocdxg.so
 add_to_path /opt/rocm/bin
 section rocminfo
 [ -e dev/dxg ] && HSA_ENABLE_DXG_DETECTION=1 rocminfo 2>/dev/null | grep -E '^ *(Marketing )?Name:'
@@ -22,8 +36,16 @@ section rocminfo
 
 
 def _wheel_has_rocdxg(wheel: Wheel) -> bool:
-    version = re.match(r"rocm(?P<major>\d+)\.\d", wheel.build)
-    return version is not None and int(version["major"]) >= _FIRST_ROCM_WITH_ROCDXG
+    version = re.match(r"rocm(\d+\.\d+)", wheel.build)
+    return version is not None and Version(version[1]) >= _FIRST_ROCM_WITH_ROCDXG
+
+
+def _oldest_glibc(machine: Machine, wheel: Wheel) -> Version | None:
+    """Return the newest glibc that librocdxg has a symbol of. AMD builds it on a newer system than the rest."""
+    if _wheel_has_rocdxg(wheel):
+        return _GLIBC_FOR_ROCDXG_IN_WHEELS
+    versions = re.findall(r"GLIBC_(\d+\.\d+)", machine.files.get(_ROCDXG, ""))
+    return max(map(Version, versions), default=None)
 
 
 def _gpus(machine: Machine) -> list[Gpu]:
@@ -53,12 +75,12 @@ def find(machine: Machine, wheel: Wheel) -> Hardware:
 
 def access(machine: Machine, wheel: Wheel, _engine: EngineAbilities) -> Access:
     """Pass /dev/dxg in, with the libraries that reach it."""
-    mounts = {_DXCORE: "/usr/lib/libdxcore.so"}
+    mounts = [Mount(_DXCORE, "/usr/lib/libdxcore.so")]
     # The distribution's librocdxg crashes the runtime in wheels that bring their own.
     if not _wheel_has_rocdxg(wheel):
-        mounts[_ROCDXG] = "/usr/lib/librocdxg.so"
+        mounts.append(Mount(_ROCDXG, "/usr/lib/librocdxg.so"))
         if machine.paths(_DEVICE_IDS):
-            mounts[_DEVICE_IDS] = "/usr/share/rocdxg/dids.conf"
+            mounts.append(Mount(_DEVICE_IDS, "/usr/share/rocdxg/dids.conf"))
     return Access(["/dev/dxg"], mounts)
 
 
@@ -72,6 +94,9 @@ VENDOR = Vendor(
     access=access,
     survey=_SURVEY,
     system="wsl2",
+    host_libraries=rocm.HOST_LIBRARIES,
+    oldest_glibc=_oldest_glibc,
     mask_variables=rocm.HIP_MASKS,
+    driver_variables=[rocm.OVERRIDE],
     arch_variables=rocm.arch_variables,
 )
