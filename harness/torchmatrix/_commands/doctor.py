@@ -1,67 +1,123 @@
 """`doctor` says what this machine can run, and the fix for what it cannot."""
 
+import json
 import os
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from torchmatrix._base.errors import BuildError, Exit
 from torchmatrix._base.locations import cache_folder
+from torchmatrix._base.text import without_credentials
+from torchmatrix._commands import doctor_json
 from torchmatrix._report import terminal
 from torchmatrix._run.expansion import all_stacks
 from torchmatrix._run.plan import ColumnPlan, plan_columns
 from torchmatrix._run.workspace import Workspace
+from torchmatrix._runtimes.docker.address import is_remote
+from torchmatrix._runtimes.docker.runtime import DockerRuntime
 from torchmatrix._stacks.reference import spell_values
 
 _GIB_FOR_A_STACK = 12
+_WITHOUT_A_GPU = (
+    "Without its GPU, a stack is still checked with `torchmatrix run STACK --on-missing check`, or as a GPU of your "
+    "choice with `--as`. It also runs with `--device cpu`, or on another machine with `--host`."
+)
 
 
-class _Finding(NamedTuple):
-    is_fine: bool
+@dataclass(frozen=True)
+class _Finding:
+    subject: str
+    ok: bool
     text: str
+    notes: tuple[str, ...] = ()
 
 
 def doctor(workspace: Workspace) -> Exit:
     """Print the findings. Fail only for a stack that was asked for by name."""
-    findings = [_check_engine(workspace), _check_compiler(), _check_disk()]
-    plans = plan_columns(workspace.with_flags(stacks=all_stacks(workspace)))
+    every_stack = workspace.with_flags(stacks=all_stacks(workspace))
+    plans = plan_columns(every_stack)
+    engines = _engines(every_stack, plans)
+    findings = [_check_engine(docker) for docker in engines]
+    findings.append(_check_compiler())
+    findings += [_check_disk(folder) for folder in _folders_that_grow(engines)]
     findings += _check_columns(plans)
-    screen = terminal.console()
-    for finding in findings:
-        if finding.is_fine:
-            terminal.say(screen, f"ok  {finding.text}", "green")
-        else:
-            terminal.say(screen, f"no  {finding.text}", "yellow")
-    if any(plan.no_device for plan in plans):
-        advice = "Without its GPU, a stack still runs with `--device cpu`, or on another machine with `--host`."
-        terminal.say(screen, f"\n{advice}")
+
+    if workspace.options.as_json:
+        report = doctor_json.describe(engines, plans)
+        report["findings"] = [asdict(finding) for finding in findings]
+        print(json.dumps(report, indent=2))
+    else:
+        _print_findings(findings, plans)
     if workspace.typed.stacks and not all(plan.can_run for plan in plans):
         return Exit.INCOMPLETE
     return Exit.OK
 
 
-def _check_engine(workspace: Workspace) -> _Finding:
-    engine = workspace.runtimes.docker().engine
+def _print_findings(findings: Sequence[_Finding], plans: Sequence[ColumnPlan]) -> None:
+    screen = terminal.console()
+    for finding in findings:
+        if finding.ok:
+            terminal.say(screen, f"ok  {finding.subject}: {finding.text}", "green")
+        else:
+            terminal.say(screen, f"no  {finding.subject}: {finding.text}", "yellow")
+        for note in finding.notes:
+            terminal.say(screen, f"    {note}", "yellow")
+    if any(plan.no_device for plan in plans):
+        terminal.say(screen, f"\n{_WITHOUT_A_GPU}")
+
+
+def _engines(workspace: Workspace, plans: Sequence[ColumnPlan]) -> list[DockerRuntime]:
+    """List the default engine, and the others that a column runs on."""
+    hosts = dict.fromkeys(["", *(plan.host for plan in plans)])
+    return [workspace.runtimes.docker(host) for host in hosts]
+
+
+def _check_engine(docker: DockerRuntime) -> _Finding:
+    engine = docker.engine
     try:
-        return _Finding(True, f"engine: {engine.description} at {engine.url}")
+        phrases = [f"{engine.description} at {engine.url}"]
+        if engine.abilities.rootless:
+            phrases.append("rootless")
+        if engine.abilities.snap:
+            phrases.append("from snap, so containers run without no-new-privileges")
+        if engine.has_containerd_store:
+            phrases.append("with the containerd image store")
+        phrases.append(f"builds with {docker.images.builder}")
     except BuildError as error:
-        return _Finding(False, f"engine: {error}")
+        return _Finding("engine", False, without_credentials(str(error)))
+    return _Finding("engine", True, without_credentials(", ".join(phrases)))
 
 
 def _check_compiler() -> _Finding:
     compiler = shutil.which(os.environ.get("CXX", "g++"))
     if compiler is None:
-        return _Finding(False, "compiler: no g++. torch.compile needs it outside containers: install g++.")
-    return _Finding(True, f"compiler: {compiler}")
+        return _Finding("compiler", False, "no g++. torch.compile needs it outside containers: install g++.")
+    return _Finding("compiler", True, compiler)
 
 
-def _check_disk() -> _Finding:
-    free_gib = shutil.disk_usage(cache_folder()).free / 1024**3
-    text = f"disk: {free_gib:.0f} GiB free in {cache_folder()}"
+def _folders_that_grow(engines: Sequence[DockerRuntime]) -> list[Path]:
+    """List the folders that venvs and this machine's images go into, with one for each disk."""
+    folders_by_disk = {cache_folder().stat().st_dev: cache_folder()}
+    for docker in engines:
+        if is_remote(docker.engine.url):
+            continue
+        try:
+            folder = Path(docker.engine.info["DockerRootDir"])
+            folders_by_disk.setdefault(folder.stat().st_dev, folder)
+        except (BuildError, OSError):  # it does not answer, or keeps its images in a virtual machine
+            continue
+    return list(folders_by_disk.values())
+
+
+def _check_disk(folder: Path) -> _Finding:
+    free_gib = shutil.disk_usage(folder).free / 1024**3
+    text = f"{free_gib:.0f} GiB free in {folder}"
     if free_gib <= _GIB_FOR_A_STACK:
-        return _Finding(False, f"{text}. A stack can take {_GIB_FOR_A_STACK}: run `torchmatrix clean`.")
-    return _Finding(True, text)
+        return _Finding("disk", False, f"{text}. A stack can take {_GIB_FOR_A_STACK}: run `torchmatrix clean`.")
+    return _Finding("disk", True, text)
 
 
 def _check_columns(plans: Sequence[ColumnPlan]) -> list[_Finding]:
@@ -81,9 +137,9 @@ def _check_columns(plans: Sequence[ColumnPlan]) -> list[_Finding]:
 
 def _check_column(plan: ColumnPlan, name: str) -> _Finding:
     if not plan.can_run:
-        return _Finding(False, f"{name}: {plan.no_device or plan.unreachable}")
+        return _Finding(name, False, without_credentials(plan.no_device or plan.unreachable))
     hardware = plan.devices.hardware
-    phrases = [f"{name}: can run", f"with the {plan.runtime.name} runtime"]
+    phrases = ["can run", f"with the {plan.runtime.name} runtime"]
     for gpu in hardware.gpus:
         if gpu.arch:
             phrases.append(f"{gpu.name} ({gpu.arch})")
@@ -91,4 +147,4 @@ def _check_column(plan: ColumnPlan, name: str) -> _Finding:
             phrases.append(gpu.name)
     if hardware.driver:
         phrases.append(f"driver {hardware.driver}")
-    return _Finding(True, ", ".join(phrases))
+    return _Finding(name, True, ", ".join(phrases), tuple(hardware.notes))
