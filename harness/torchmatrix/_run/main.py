@@ -9,7 +9,7 @@ from torchmatrix._base.processes import interrupts
 from torchmatrix._options.load import load as load_config
 from torchmatrix._report import ci, publish
 from torchmatrix._results.analysis import matrix
-from torchmatrix._results.storage import load, results_folder
+from torchmatrix._results.storage import baselines, load, results_folder
 from torchmatrix._run import environment, pytest_args
 from torchmatrix._run.column import folders_by_shard
 from torchmatrix._run.execute import RunSummary, execute
@@ -24,7 +24,7 @@ _FOLDED_LINES = 500
 def run(workspace: Workspace) -> RunSummary:
     pytest_args.check_typed(workspace.options)
     out = workspace.config.path("out")
-    baseline = load.earlier_results(workspace.options.baseline, "--baseline")  # first: we may replace that folder
+    baseline = baselines.load(workspace.options.baseline)  # first: we may replace that folder
     plans = []
     if not workspace.options.failed:
         plans = plan_run(workspace)

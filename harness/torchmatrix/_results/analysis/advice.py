@@ -40,12 +40,9 @@ def for_failure(message: str, columns: Sequence[Column]) -> str:
     return advice
 
 
-def find_out_of_memory(message: str) -> re.Match[str] | None:
-    """Find the words with which a vendor says that a device is out of memory."""
-    for pattern, advice in failure_advice():
-        if advice == OUT_OF_MEMORY and (match := re.search(pattern, message)):
-            return match
-    return None
+def is_out_of_memory(message: str) -> bool:
+    """Tell whether a message has the words with which a vendor says that a device is out of memory."""
+    return any(advice == OUT_OF_MEMORY and re.search(pattern, message) for pattern, advice in failure_advice())
 
 
 def _for_message(message: str) -> str:

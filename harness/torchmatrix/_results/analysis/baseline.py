@@ -1,17 +1,18 @@
-"""Finds what changed in each column since an earlier run."""
+"""Finds what changed in each column since an earlier run, and what could not be compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from torchmatrix._protocol.outcome import GREEN, RED, Outcome
+from torchmatrix._results.analysis import counterparts
 from torchmatrix._results.analysis.causes import FAILING
-from torchmatrix._results.analysis.rows import line_up
-from torchmatrix._results.analysis.traits import axis_values, id_without_axes
-from torchmatrix._results.model import Column
+from torchmatrix._results.analysis.rows import Row, line_up
+from torchmatrix._results.model import Column, current_columns
 
 _BEFORE, _NOW = 0, 1  # the two columns of a comparison
+_NOT_FAILING = GREEN | {Outcome.FITS}
 
 
 class ChangeKind(StrEnum):
@@ -21,6 +22,7 @@ class ChangeKind(StrEnum):
     FIXED = "fixed"
     NEWLY_SKIPPED = "newly_skipped"
     VANISHED = "vanished"
+    COULD_NOT_BE_COMPARED = "not_compared"  # one of the two runs ended without the test's result
 
     @property
     def label(self) -> str:
@@ -39,19 +41,39 @@ class Changes:
     column: str
     baseline: str
     tests: dict[ChangeKind, list[str]]
-    packages: dict[str, PackageChange]
+    packages: dict[str, PackageChange] = field(default_factory=dict)
+    caution: str = ""  # why the two columns are not alike
+    still_red: set[str] = field(default_factory=set)
 
 
-def compare(columns: Sequence[Column], baseline: Sequence[Column]) -> list[Changes]:
-    """Compare each column that ran with its counterpart in the baseline, if it has one."""
+class NotCompared(NamedTuple):
+    column: str
+    reason: str
+
+
+class Comparison(NamedTuple):
+    changes: list[Changes]
+    not_compared: list[NotCompared]
+
+
+def compare(columns: Sequence[Column], baseline: Sequence[Column]) -> Comparison:
+    """Compare each column that ran with its counterpart in the baseline. Say why any other is left out."""
+    comparison = Comparison([], [])
+    current = current_columns(columns)
+    ran = [column for column in current if not column.not_run]
     candidates = [column for column in baseline if column.results]
-    changes = []
-    for column in columns:
-        if column.stale or column.not_run:
-            continue
-        if counterpart := _counterpart(column, candidates):
-            changes.append(_compare_pair(counterpart, column))
-    return changes
+    for column in current:
+        if column.not_run:
+            comparison.not_compared.append(NotCompared(column.id, "it did not run"))
+        elif counterpart := counterparts.find(column, ran, candidates):
+            comparison.changes.append(_compare_pair(counterpart, column))
+        else:
+            comparison.not_compared.append(NotCompared(column.id, _why_without_counterpart(column, baseline)))
+    named_ids = {column.id for column in current} | {changes.baseline for changes in comparison.changes}
+    for earlier in candidates:
+        if earlier.id not in named_ids:
+            comparison.not_compared.append(NotCompared(earlier.id, "only the baseline has it"))
+    return comparison
 
 
 def package_changes(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, PackageChange]:
@@ -62,38 +84,40 @@ def package_changes(before: Mapping[str, str], now: Mapping[str, str]) -> dict[s
     return changes
 
 
-def _counterpart(column: Column, baseline: Sequence[Column]) -> Column | None:
-    """Return the column of the same id, else the only one of the same stack, else the only one, axis by axis."""
-    same_id = [earlier for earlier in baseline if earlier.id == column.id]
-    comparable = [earlier for earlier in baseline if _agree_on_shared_axes(earlier, column)]
-    same_stack = [earlier for earlier in comparable if _stack(earlier) == _stack(column)]
-    same_values = [earlier for earlier in same_stack if axis_values(earlier) == axis_values(column)]
-    for candidates in (same_id, same_values, same_stack, comparable):
-        if len(candidates) == 1:
-            return candidates[0]
-    return None
-
-
-def _agree_on_shared_axes(first: Column, second: Column) -> bool:
-    others = axis_values(second)
-    return all(others.get(axis, value) == value for axis, value in axis_values(first).items())
-
-
-def _stack(column: Column) -> str:
-    return id_without_axes(column).partition("@")[0]
+def _why_without_counterpart(column: Column, baseline: Sequence[Column]) -> str:
+    if any(earlier.id == column.id for earlier in baseline):
+        return "it has no results in the baseline"
+    return f"no one column of the baseline is like it. To choose one, give `--baseline {column.id}=PATH`"
 
 
 def _compare_pair(before: Column, now: Column) -> Changes:
-    changes = Changes(now.id, before.id, tests={kind: [] for kind in ChangeKind}, packages={})
+    changes = Changes(now.id, before.id, tests={kind: [] for kind in ChangeKind}, caution=_caution(before, now))
     for row in line_up([before, now]):
-        kind = _change_kind(row.outcome(_BEFORE), row.outcome(_NOW))
-        if kind is ChangeKind.VANISHED:
-            changes.tests[kind].append(row.real_id(_BEFORE))
-        elif kind is not None:
-            changes.tests[kind].append(row.real_id(_NOW))
+        test = row.real_id(_NOW) or row.real_id(_BEFORE)
+        if _lacks_a_result(row, _BEFORE, before) or _lacks_a_result(row, _NOW, now):
+            changes.tests[ChangeKind.COULD_NOT_BE_COMPARED].append(test)
+        elif kind := _change_kind(row.outcome(_BEFORE), row.outcome(_NOW)):
+            changes.tests[kind].append(test)
+        elif row.outcome(_NOW) in RED:
+            changes.still_red.add(test)
     if before.packages and now.packages:
         changes.packages = package_changes(before.packages, now.packages)
     return changes
+
+
+def _caution(before: Column, now: Column) -> str:
+    earlier, later = counterparts.hardware(before), counterparts.hardware(now)
+    if earlier and later and earlier != later:
+        return f"the baseline ran on {earlier}, and this column on {later}"
+    return ""
+
+
+def _lacks_a_result(row: Row, number: int, column: Column) -> bool:
+    """Tell whether a column ended early without this test. One that has no plan cannot say that a test is gone."""
+    outcome = row.outcome(number)
+    if outcome is None:
+        return bool(column.problems) and not column.count({Outcome.MISSING})
+    return outcome is Outcome.MISSING
 
 
 def _change_kind(before: Outcome | None, now: Outcome | None) -> ChangeKind | None:
@@ -101,8 +125,8 @@ def _change_kind(before: Outcome | None, now: Outcome | None) -> ChangeKind | No
         return ChangeKind.VANISHED
     if now in RED and before not in RED:
         return ChangeKind.NEW_FAILURE
-    if now in GREEN and before in FAILING:
+    if now in _NOT_FAILING and before in FAILING:
         return ChangeKind.FIXED
-    if now is Outcome.SKIPPED and before not in (None, Outcome.SKIPPED, Outcome.MISSING):
+    if now is Outcome.SKIPPED and before not in (None, Outcome.SKIPPED):
         return ChangeKind.NEWLY_SKIPPED
     return None

@@ -21,7 +21,7 @@ def collect(columns: Sequence[Column], rows: Sequence[Row], counted_columns: Seq
         if column.stale:
             continue
         notes.extend(_about_one_column(column))
-        others = [other for other in counted_columns if other != number]
+        others = _like_columns(number, columns, counted_columns)
         if _skips_far_more(column, [columns[other] for other in others]):
             count = _count_skips_that_others_run(rows, number, others)
             if count >= _FEWEST_SUSPECT_SKIPS:
@@ -31,6 +31,12 @@ def collect(columns: Sequence[Column], rows: Sequence[Row], counted_columns: Seq
     if len(sources) > 1:
         notes.append("These columns ran different source, which may explain differences between them.")
     return notes
+
+
+def _like_columns(number: int, columns: Sequence[Column], counted_columns: Sequence[int]) -> list[int]:
+    """List the other columns of the same sort. A target skips each test that launches no kernel, unlike a real GPU."""
+    is_target = bool(columns[number].target)
+    return [other for other in counted_columns if other != number and bool(columns[other].target) == is_target]
 
 
 def _about_one_column(column: Column) -> Iterator[str]:

@@ -19,10 +19,10 @@ _FIRST_DEVICE_INDEX = re.compile(r"(?<=\{device\}):0(?!\d)")
 class Rank(IntEnum):
     """How much a row needs attention. Reports list the rows in this order."""
 
-    RED_SOMEWHERE = auto()  # and green elsewhere
+    RED_SOMEWHERE = auto()  # and green or fitting elsewhere
     RED_EVERYWHERE = auto()
     MISSING = auto()
-    POINTED_OUT = auto()  # flaky, or a known failure that passed
+    POINTED_OUT = auto()  # flaky, a known failure that passed, or a pass with a suspect
     KNOWN = auto()
     UNEVEN = auto()  # skipped, or not collected, in some columns only
     AGREED = auto()

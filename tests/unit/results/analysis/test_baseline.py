@@ -17,6 +17,7 @@ def test_each_kind_of_change_is_listed():
         "fixed": ["heals"],
         "newly_skipped": ["hides"],
         "vanished": ["goes"],
+        "not_compared": [],
     }
     assert changes.packages == {"scipy": (None, "3"), "torch": ("1", "2")}
 

@@ -1,0 +1,141 @@
+"""Decides what two failures must have in common to have one cause."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.kernels import Kernel
+from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._protocol.suspects import COMPILED, Suspect
+from torchmatrix._results.analysis import advice, tracebacks
+from torchmatrix._vendors import device_words
+
+_ANY_DEVICE = "|".join(device_words())
+# What differs between two messages of one cause, and what stands for it. The order matters.
+_PARTICULARS = {
+    r"0x[0-9a-fA-F]+": "ADDRESS",
+    r"(?<![\w.])/[\w.@+/-]+": "PATH",
+    rf"\b({_ANY_DEVICE}|{_ANY_DEVICE.upper()})(:\d+)?\b": "DEVICE",
+    r"\b(torch\.)?(b?float|u?int|complex)\d+\b": "DTYPE",
+    r"\b(sm_\d+a?|gfx\w+)\b": "TARGET",
+    r"(?<![A-Za-z\d_])-?\d+(,\d{3})*(\.\d+)?(e[+-]?\d+)?( ?([KMGT]i?B|bytes))?|\b(nan|inf)\b": "N",
+    r"\b(s|u|buf|arg|tmp)\d+(_\d+)?\b": r"\1N",  # the names that Inductor generates
+    r"\{[^{}]*\}": "{}",  # sets and dictionaries of a graph's nodes
+    r"(?<=[a-z_])_\d+\b": "",  # the number of a graph's node
+    r"[(\[](N,? ?)*[)\]]": "[N]",  # shapes
+}
+_MODULE_OF_EXCEPTION = re.compile(r"^(?:\w+\.)+(?=[A-Z]\w*:)")
+_HEADLINE_LIMIT = 300
+# These say only that values differ, and often come from a helper that all tests share.
+_COMPARISON = re.compile(
+    r"are not (close|equal|almost)|Not equal to tolerance|mismatched elements|\ballclose\b", re.IGNORECASE
+)
+# These name what the stack lacks, so it does not matter which code asked for it.
+_LACK = re.compile(r"No module named|not implemented for '|Could not run '|is not currently implemented for")
+
+
+class Signature(NamedTuple):
+    """What all failures of one cause have in common."""
+
+    kind: str
+    text: str
+    where: str = ""
+
+
+class Diagnosis(NamedTuple):
+    """One failure's signature, and the words for a cause of which it is the first failure."""
+
+    signature: Signature
+    title: str
+    place: str = ""
+    error: str = ""  # the whole message of the real error
+
+
+def diagnose(result: Result, test: str) -> Diagnosis:
+    """Tell what is behind a red cell or a known failure."""
+    if result.outcome is Outcome.XFAILED:
+        return _known_failure(result)
+    if result.suspects:
+        return _suspect(result.suspects[0])
+    if kernel := _failed_kernel(result):
+        reason = headline(kernel.problem)
+        signature = Signature("kernel", normalize_message(reason))
+        return Diagnosis(signature, headline(result.message), kernel.source, result.message)
+    return _error(result, test)
+
+
+def headline(message: str) -> str:
+    """Return a message's first line, with the next if the first only announces it."""
+    message = _MODULE_OF_EXCEPTION.sub("", message)  # it moves between releases
+    lines = [line.strip() for line in message[:2000].splitlines() if line.strip()]
+    if not lines:
+        return "(no message)"
+    text = lines[0]
+    if text.endswith(":") and len(text) < 100:
+        text = " ".join(lines[:2])
+    return text[:_HEADLINE_LIMIT]
+
+
+@functools.lru_cache(maxsize=8192)
+def normalize_message(text: str) -> str:
+    """Put placeholders for a message's numbers, paths, devices and dtypes."""
+    for pattern, placeholder in _PARTICULARS.items():
+        text = re.sub(pattern, placeholder, text)
+    return text
+
+
+def _known_failure(result: Result) -> Diagnosis:
+    if result.note:
+        return Diagnosis(Signature("known", result.note, result.link), result.note)
+    title = headline(result.message)
+    return Diagnosis(Signature("known", normalize_message(title), result.frame), title)
+
+
+def _suspect(suspect: Suspect) -> Diagnosis:
+    title = f"{suspect.operator} gives wrong values"
+    if suspect.stage == COMPILED:
+        title += " when compiled"
+    return Diagnosis(Signature("suspect", suspect.operator, suspect.stage), title, suspect.source)
+
+
+def _failed_kernel(result: Result) -> Kernel | None:
+    """Return the kernel for which a test is red. A config that an autotuner passed over is not that."""
+    with_problems = [kernel for kernel in result.kernels if kernel.problem]
+    for kernel in with_problems:
+        if kernel.problem in result.message:
+            return kernel
+    for kernel in with_problems:
+        if not kernel.is_candidate:
+            return kernel
+    return None
+
+
+def _error(result: Result, test: str) -> Diagnosis:
+    message, frames = tracebacks.real_error(result.message, result.details)
+    title = headline(message)
+    text = normalize_message(title)
+    where = place = result.frame
+    if frames:
+        where = frames[-1].key
+        place = str(frames[-1])
+
+    if advice.is_out_of_memory(title):
+        # Which allocation fails is chance, and the rest of the message is a list of figures and processes.
+        text, where = "out of memory", ""
+    elif _LACK.search(title):
+        where = ""
+    elif _COMPARISON.search(message) and frames:
+        where = " ".join(frame.key for frame in frames)
+        place = str(_frame_in_test_file(frames, test))
+    elif _COMPARISON.search(message):
+        where = place = test.partition("[")[0]
+    return Diagnosis(Signature("error", text, where), title, place, message)
+
+
+def _frame_in_test_file(frames: list[tracebacks.Frame], test: str) -> tracebacks.Frame:
+    test_file = test.partition("::")[0]
+    for frame in frames:
+        if frame.path.endswith(test_file):
+            return frame
+    return frames[0]
