@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from torchmatrix._base.text import plural
 from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._results.analysis.dependency_notes import differing_dependencies
 from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column, current_columns
 
@@ -30,6 +31,7 @@ def collect(columns: Sequence[Column], rows: Sequence[Row], counted_columns: Seq
     sources = {column.source for column in current_columns(columns) if column.source}
     if len(sources) > 1:
         notes.append("These columns ran different source, which may explain differences between them.")
+    notes.extend(differing_dependencies(current_columns(columns)))
     return notes
 
 
