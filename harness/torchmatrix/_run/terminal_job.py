@@ -21,6 +21,10 @@ def run(plan: ColumnPlan, workspace: Workspace, **job_fields: Any) -> int:
         progress = ConsoleProgress(display, plan.id)
         resolved = environment.resolve(plan, workspace, progress)
         built = plan.runtime.build(resolved.recipe, progress)
+    if plan.target:
+        workspace.warn(
+            f"only pytest sees {plan.target.name} here, and its `passed` does not mean that values are right."
+        )
     job = replace(jobs.make(plan, workspace, resolved), **job_fields)
     with interrupts.deferred():  # Ctrl-C now belongs to the job
         return plan.runtime.shell(jobs.launch_for(plan, workspace, built), job)
