@@ -24,7 +24,6 @@ _NEVER_CAME = re.compile(r"DID NOT (RAISE|WARN)")
 _SHAPE_OR_DTYPE_CHECK = re.compile(
     r"assert (torch\.Size\(|torch\.\w+ (==|is) torch\.)|The values for attribute '(shape|dtype)' do not match"
 )
-_FAILED_CHECKS = ("AssertionError", "Failed")
 _AFTER_UNKNOWN_VALUES = "It stopped after it had used values that no kernel wrote:"
 _ERROR_WIDTH = 300
 
@@ -47,7 +46,7 @@ def explain(error: BaseException, test: Activity) -> Stop:
         return Stop(Kind.PRETENCE, _out_of_time(summary))
     if is_wrong_shape_or_dtype(error, test):
         return Stop(Kind.OWN_ERROR)
-    if test.has_read_values and summary.startswith(_FAILED_CHECKS):
+    if test.has_read_values and (isinstance(error, AssertionError) or summary.startswith("Failed")):
         return Stop(Kind.COMPARISON, f"It stopped at a comparison of values that no kernel wrote: {summary}")
     if test.has_read_integers:
         return Stop(Kind.PRETENCE, f"{_AFTER_UNKNOWN_VALUES} {summary}")
