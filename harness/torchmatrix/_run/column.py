@@ -147,7 +147,7 @@ class ColumnRun:
         plan, workspace = self.plan, self._workspace
         if plan.stands_in_for:
             self.note(f"It stands in for {plan.stands_in_for.id}: {plan.stands_in_for.no_device}")
-        for text in workspace.project.notes:
+        for text in [*plan.devices.hardware.notes, *workspace.project.notes]:
             self.note(text)
         self._display.log_file(plan.id, self.folders[0] / _BUILD_LOG)
         resolved = environment.resolve(plan, workspace, self)

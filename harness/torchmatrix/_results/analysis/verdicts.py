@@ -43,6 +43,8 @@ def for_failure(failing: Sequence[Traits], passing: Sequence[Traits], fitting: S
     next_run = ""
     if len(explanations) > 1:
         next_run = _run_that_decides(explanations, failing[0], passing)
+    elif traits == {VENDOR} and len(failing) == 1 and failing[0].column.target:
+        next_run = _command(failing[0].column, targets=[failing[0].value(VENDOR)])  # it may be that one card
     if sorts == {Sort.STACK}:
         return _about_stacks(explanations, failing, next_run)
     text = ", or ".join(f"only {_where(explanation, comparison)}" for explanation in explanations)

@@ -217,3 +217,10 @@ def traits_by_id(ids):
 )
 def test_fits_speaks_only_against_failures_that_show_without_values(red, green, fitting, text):
     assert verdicts.for_failure(*map(traits_by_id, (red, green, fitting))).text == text
+
+
+def test_one_red_target_of_a_vendor_calls_for_its_others():
+    verdict = verdict_of([target_column("cpu+sm_75", {"t": "failed"}), target_column("cpu+gfx942", {"t": "fits"})])
+    assert verdict == Verdict(
+        "vendor", "vendor: only cuda (as sm_75)", "torchmatrix run cpu --as cuda --out results/rerun"
+    )
