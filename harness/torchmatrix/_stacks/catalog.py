@@ -16,7 +16,7 @@ from torchmatrix._base.locations import bundled
 from torchmatrix._base.text import suggestion
 from torchmatrix._options.layers import added, merged
 from torchmatrix._options.load import LoadedConfig
-from torchmatrix._options.model import AxisValue, StackTable
+from torchmatrix._options.model import AxisValue, Options, StackTable
 from torchmatrix._options.toml import read_toml
 from torchmatrix._stacks import lockfile
 from torchmatrix._stacks.model import Stack, is_pytorch_folder
@@ -139,6 +139,13 @@ def get(reference: Reference | str, config: LoadedConfig) -> Stack:
         common_python=common_python,
         shipped_packages=[text for text in packages if text not in (own.packages or ())],
     )
+
+
+def settings_of(text: str, config: LoadedConfig) -> Options:
+    """Return the options of the stack that a reference names, without reading its lock."""
+    reference = parse_reference(text)
+    values = [axis_value(axis, value, config) for axis, value in reference.values.items()]
+    return config.settings(_lineage(reference.name, config).tables, values)
 
 
 def _oldest_python() -> str:

@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torchmatrix._commands.repro.paste import Environment
-from torchmatrix._commands.repro.proposal import Proposal
+from torchmatrix._commands.repro.proposal import Part
 from torchmatrix._results.analysis.baseline import package_changes
 from torchmatrix._vendors.model import Hardware
 
 # The sender's version of each package, and ours.
 Differences = dict[str, tuple[str | None, str | None]]
 
-_JSON_KEYS = ("format", "vendor", "os", "python", "torch", "channel", "index", "triton", "xformers", "gpus", "driver")
+_JSON_KEYS = (
+    *("format", "vendor", "os", "processor", "python", "torch", "channel", "index"),
+    *("triton", "xformers", "gpus", "driver"),
+)
 _WHOLE_LISTS = ("column", "snapshot", "pip_freeze", "pip_list", "uv_pip_list")
 
 
@@ -23,11 +26,12 @@ def as_json(theirs: Environment, hardware: Hardware) -> dict[str, Any]:
     return reading
 
 
-def describe_proposal(theirs: Environment, proposal: Proposal, hardware: Hardware) -> str:
+def describe_proposal(theirs: Environment, parts: Sequence[Part], hardware: Hardware | None) -> str:
+    """Say how close each part comes. `hardware` is None where the tests need no GPU."""
     lines = [f"Read as {theirs.format}: torch {theirs.torch} for {theirs.backend}", ""]
-    for part in proposal.parts:
+    for part in parts:
         lines.append(f"  {part.name:<10} {part.status:<13} {part.why}")
-    if proposal.vendor != "cpu":
+    if hardware is not None:
         our_gpus = [gpu.name for gpu in hardware.gpus]
         lines.append("")
         lines.append(f"  theirs     {_describe_machine(theirs.gpus or ['no GPU named'], theirs.driver)}")

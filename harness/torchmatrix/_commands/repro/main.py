@@ -1,7 +1,6 @@
 """`repro` rebuilds someone's environment, and runs their failed tests in it."""
 
 import json
-import shlex
 import tempfile
 from dataclasses import replace
 from datetime import date
@@ -12,10 +11,11 @@ from torchmatrix._base.errors import Exit, UsageError
 from torchmatrix._base.files import digest
 from torchmatrix._base.processes import interrupts
 from torchmatrix._base.text import plural
-from torchmatrix._commands.repro import describing, pinning, saving, senders_options, sent
+from torchmatrix._commands.repro import describing, pinning, platforms, rerunning, saving, senders_options, sent
 from torchmatrix._commands.repro.paste import INDEX_BUILD, Environment
+from torchmatrix._commands.repro.platforms import Platform
 from torchmatrix._commands.repro.proposal import EXACT, GUESSED, Proposal, propose
-from torchmatrix._commands.repro.rerunning import NoTestsError, find_tests, rerun_failures, results_folder
+from torchmatrix._commands.repro.senders_tests import NoTestsError, find_tests
 from torchmatrix._commands.repro.sent import Sent
 from torchmatrix._options.model import Options, StackTable
 from torchmatrix._options.toml import validate
@@ -52,10 +52,12 @@ class _Reproduction:
         self._screen = terminal.console(stderr=workspace.options.as_json)
         self._hardware = _own_hardware(received.environment.vendor)
         self._proposal = _propose(received, workspace.options, self._hardware)
+        self._platform = Platform.of_local_containers()  # until the runtime is known
         self._name = workspace.options.stack_name or _default_name(self._proposal, received)
         self.json = describing.as_json(received.environment, self._hardware)
         self.json["stack"] = self._name
         self.json["failed"] = received.failed
+        self.json["target"] = received.target or None
 
     def carry_out(self) -> int:
         saving.check_name(self._name, self._workspace.config)
@@ -89,10 +91,11 @@ class _Reproduction:
         with interrupts.deferred(), Display().shown() as display:
             progress = ConsoleProgress(display, self._name)
             lock = self._received.lock
+            target = runtime.target(stack)
+            assert target is not None
+            self._platform = Platform.parse(target.platform)
             if lock is None and not stack.image:
                 progress.step("resolving the sender's versions")
-                target = runtime.target(stack)
-                assert target is not None
                 lock = pinning.lock_for(
                     self._proposal, stack, target, workspace.config, workspace.sources, progress.log
                 )
@@ -107,8 +110,12 @@ class _Reproduction:
         return catalog.get(self._name, replace(workspace.config, values=values))
 
     def _show_proposal(self) -> None:
-        self.json["parts"] = [vars(part) for part in self._proposal.parts]
-        self._say(describing.describe_proposal(self._received.environment, self._proposal, self._hardware))
+        parts = platforms.parts_on(self._proposal.parts, self._received.platform, self._platform)
+        self.json["parts"] = [vars(part) for part in parts]
+        hardware = None
+        if self._proposal.vendor != CPU.name and not self._received.target:
+            hardware = self._hardware
+        self._say(describing.describe_proposal(self._received.environment, parts, hardware))
 
     def _show_differences(self, installed: dict[str, str]) -> None:
         differences = describing.find_differences(self._received.environment, installed)
@@ -117,32 +124,21 @@ class _Reproduction:
 
     def _show_commands(self, tests: dict[str, Any], heading: str = "Use it with:") -> None:
         """Print commands that open the stack, with the tests that these options select."""
-        arguments = [self._name]
-        if "runtime" in self._workspace.flags:
-            arguments += ["--runtime", self._workspace.options.runtime]
-        if self._proposal.vendor != CPU.name and not self._hardware.gpus:
-            arguments += ["--device", CPU.device]
-        for option in ("project", "config"):
-            if tests.get(option):
-                arguments += [f"--{option}", str(tests[option])]
-        if tests.get("suite"):
-            arguments += ["--suite", ",".join(tests["suite"])]
-        run = ["torchmatrix", "run", *arguments]
-        if tests:
-            run += ["--out", results_folder(self._name, self._workspace)]
-        commands = [shlex.join(run), shlex.join(["torchmatrix", "shell", *arguments])]
+        lacks_gpu = self._proposal.vendor != CPU.name and not self._hardware.gpus
+        commands = rerunning.commands(self._name, self._received, self._workspace, tests, lacks_gpu=lacks_gpu)
         self.json["commands"] = commands
         self._say("\n  ".join([f"\n{heading}", *commands]))
 
     def _explain_absent_tests(self, advice: str) -> None:
-        self._show_commands({}, "Use it, without their code, with:")
+        if not self._received.folder_with_source:
+            self._show_commands({}, "Use it, without their code, with:")
         if self._received.failed:
             self._say(f"\nTheir {plural(len(self._received.failed), 'failed test')} did not run: {advice}.")
         else:
             self._say(f"\nTheir tests are not at hand: {advice}.")
 
     def _rerun_failures(self, tests: dict[str, Any]) -> int:
-        rerun = rerun_failures(self._name, self._received, self._workspace, tests)
+        rerun = rerunning.rerun_failures(self._name, self._received, self._workspace, tests)
         self.json["reproduced"] = rerun.reproduced
         failures = plural(len(self._received.failed), "failure")
         self._say(f"Reproduced {len(rerun.reproduced)} of their {failures}.", "bold")
@@ -207,7 +203,7 @@ def _default_name(proposal: Proposal, received: Sent) -> str:
     if received.lock:
         lock_digest = _whole_lock(received).digest
     identity = digest(proposal.table, proposal.pins, lock_digest)[:6]
-    if proposal.is_same_torch:
+    if proposal.is_same_torch and not platforms.differences(received.platform, Platform.of_local_containers()):
         return f"repro-{proposal.vendor}-{identity}"
     return f"nearest-{proposal.vendor}-{identity}"
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -41,10 +42,29 @@ def read(lines: Iterable[str], *, conda: bool = False) -> Packages:
     packages = Packages()
     for line in lines:
         if match := _BY_URL.fullmatch(line) or _EDITABLE.fullmatch(line):
-            packages.urls.setdefault(canonicalize_name(match["name"]), match["url"])
+            _add_url(packages, canonicalize_name(match["name"]), match["url"])
         elif match := _PINNED.fullmatch(line) or _TABLE_ROW.fullmatch(line):
             _add_version(packages, match, conda)
     return packages
+
+
+def wheel_name(url: str) -> str:
+    """Return the file name of the wheel that a URL points at, or "" if it points at something else."""
+    file_name = re.split(r"[/\\]", unquote(re.split("[#?]", url)[0]))[-1]
+    if file_name.endswith(".whl") and file_name.count("-") >= 4:
+        return file_name
+    return ""
+
+
+def _add_url(packages: Packages, name: str, url: str) -> None:
+    """Add a package's URL, and its version too if that is a wheel's."""
+    if name in packages.urls:
+        return
+    packages.urls[name] = url
+    if wheel := wheel_name(url):
+        version = wheel.split("-")[1].lower()
+        if version_or_none(version):
+            packages.versions.setdefault(name, version)
 
 
 def _add_version(packages: Packages, match: re.Match[str], conda: bool) -> None:

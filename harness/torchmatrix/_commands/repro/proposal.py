@@ -8,7 +8,8 @@ from typing import Any
 from packaging.version import Version
 
 from torchmatrix._base.text import without_credentials
-from torchmatrix._commands.repro.paste import collect_env, reports
+from torchmatrix._commands.repro.packages import wheel_name
+from torchmatrix._commands.repro.paste import formats
 from torchmatrix._commands.repro.paste.environment import INDEX_BUILD, UNSUPPORTED, Environment
 from torchmatrix._vendors import CPU, VENDORS, is_part_of_torch, is_triton
 from torchmatrix._vendors.vocabulary import ReadyImage
@@ -20,6 +21,7 @@ OUT_OF_REACH = "out of reach"
 _NIGHTLY_DAYS = 60  # the index lists no more
 _GIT_URL = re.compile(r"git\+(?P<repository>https://[\w./-]+)@(?P<commit>[0-9a-f]{40})(#.*)?")
 _WHEEL_URL = re.compile(r"https://[\w./%+-]+\.whl(#sha256=\w+)?")
+_INDEX_URL = re.compile(r"https://(download(-r2)?\.pytorch\.org|files\.pythonhosted\.org)/")
 _LONGEST_URL = 200
 # The stack brings its own, or they are no part of what a test imports.
 _NOT_COPIED = {"torch", "pip", "setuptools", "wheel", "uv", "torchmatrix", "pytest", "pytest-xdist", "python"}
@@ -65,10 +67,10 @@ def propose(environment: Environment, *, archs: list[str], trust: bool, today: d
     _propose_torch(environment, proposal, today)
     _propose_python(environment, proposal)
     for name in environment.packages.versions:
-        if _is_copied(name, environment):
+        if _is_copied(name, environment) and not _is_taken_by_url(name, environment, trust):
             _propose_version(name, environment, proposal)
     for name, url in environment.packages.urls.items():
-        if name != "torch":
+        if name != "torch" and _is_taken_by_url(name, environment, trust):
             _propose_url(name, url, proposal, archs, trust)
     _say_what_is_missing(environment, proposal)
     return proposal
@@ -140,6 +142,8 @@ def _propose_torch(environment: Environment, proposal: Proposal, today: date) ->
         proposal.say("torch", OUT_OF_REACH, why)
     elif "torch" in environment.packages.conda_builds:
         proposal.say("torch", GUESSED, f"{theirs} came from conda; this is the wheel of that release")
+    elif _is_from_elsewhere("torch", environment):
+        proposal.say("torch", GUESSED, f"{theirs}, from {origin}; theirs is a file from elsewhere")
     elif not environment.version.local and not environment.build:
         proposal.say("torch", GUESSED, f"{theirs} names no build; PyPI's is assumed")
     else:
@@ -151,7 +155,7 @@ def _propose_python(environment: Environment, proposal: Proposal) -> None:
         proposal.say("python", GUESSED, "the text does not say, so the stack's own is used")
         return
     proposal.table["python"] = environment.python
-    if environment.format == reports.XFORMERS_INFO.name:
+    if environment.format == formats.XFORMERS_INFO.name:
         proposal.say("python", GUESSED, f"{environment.python}, which xformers was built with")
     else:
         proposal.say("python", EXACT, environment.python)
@@ -161,6 +165,24 @@ def _is_copied(name: str, environment: Environment) -> bool:
     if name in environment.packages.conda_builds:
         return name in _COPIED_FROM_CONDA
     return name not in _NOT_COPIED
+
+
+def _is_from_elsewhere(name: str, environment: Environment) -> bool:
+    """Tell whether the sender installed a package from a URL that is on neither PyPI nor the PyTorch index."""
+    return name in environment.packages.urls and not _INDEX_URL.match(environment.packages.urls[name])
+
+
+def _is_taken_by_url(name: str, environment: Environment, trust: bool) -> bool:
+    """Tell whether only its URL can give a package. A wheel whose URL is not used is looked for by its version."""
+    url = environment.packages.urls.get(name, "")
+    if not url:
+        return False
+    if name not in environment.packages.versions or not wheel_name(url):
+        return True
+    if is_part_of_torch(name) and environment.channel == "vendor":  # it belongs to a torch that cannot be had
+        return False
+    is_usable = trust and environment.vendor != UNSUPPORTED and _WHEEL_URL.fullmatch(url) is not None
+    return is_usable and _is_from_elsewhere(name, environment)
 
 
 def _has_tag_of_no_index(version: Version) -> bool:
@@ -192,7 +214,9 @@ def _propose_version(name: str, environment: Environment, proposal: Proposal) ->
         proposal.say(part, OUT_OF_REACH, f"{version} was built from source, and no index has it")
     else:
         proposal.pins[name] = str(Version(version))
-        if part in _ALWAYS_SHOWN:
+        if _is_from_elsewhere(name, environment):
+            proposal.say(part, GUESSED, f"{name} {version} from an index; theirs is a file from elsewhere")
+        elif part in _ALWAYS_SHOWN:
             proposal.say(part, EXACT, f"{name} {version}")
 
 
@@ -219,8 +243,6 @@ def _say_what_is_missing(environment: Environment, proposal: Proposal) -> None:
     vendor = environment.built_for
     if vendor is not CPU and not any(part.name == "triton" for part in proposal.parts):
         proposal.say("triton", GUESSED, "the text does not say, so it is the one that torch requires")
-    if environment.format == collect_env.FORMAT.name and vendor.names.has_xformers and not environment.xformers:
+    if environment.format == formats.COLLECT_ENV.name and vendor.names.has_xformers and not environment.xformers:
         why = "left out: collect_env does not list it. If they use it, ask for `pip freeze` too"
         proposal.say("xformers", GUESSED, why)
-    if environment.vendor == UNSUPPORTED:
-        proposal.say("os", OUT_OF_REACH, f"{environment.os}; stacks are Linux")

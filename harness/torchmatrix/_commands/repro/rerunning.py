@@ -1,19 +1,15 @@
-"""Runs the tests that failed for the sender again, on the rebuilt stack."""
+"""Runs the tests that failed for the sender again, and writes the commands that open them."""
 
 import contextlib
+import shlex
 import sys
 from typing import Any, NamedTuple
 
-from torchmatrix._commands.repro import saving
 from torchmatrix._commands.repro.sent import Sent
-from torchmatrix._project import files
 from torchmatrix._protocol.outcome import RED
 from torchmatrix._run import main as runner
 from torchmatrix._run.workspace import Workspace
-
-
-class NoTestsError(Exception):
-    """The sender's tests are not at hand. The message says how to get them."""
+from torchmatrix._vendors import CPU
 
 
 class Rerun(NamedTuple):
@@ -21,29 +17,36 @@ class Rerun(NamedTuple):
     reproduced: list[str]
 
 
-def find_tests(name: str, received: Sent, workspace: Workspace) -> dict[str, Any]:
-    """Return the options that select the sender's tests, by field name. Enclosed source is kept for that."""
-    assert received.record is not None
-    options = workspace.options
-    if suites := received.record.selection.suites:
-        return {"suite": suites, "project": None}
-    if options.project:
-        return {"project": options.project, "config": options.config}
-    if received.folder_with_source and options.trust:
-        adopted = saving.adopt_source(name, received.folder_with_source, workspace.config)
-        return {"project": adopted.project, "config": adopted.config_file}
-    if files.looks_like_project(workspace.folder) and workspace.project.digest == received.record.source:
-        return {"config": options.config}
-    if received.folder_with_source:
-        raise NoTestsError("their test code is enclosed, and running it needs --trust")
-    raise NoTestsError("name a copy of their project with --project")
-
-
 def results_folder(name: str, workspace: Workspace) -> str:
     """Return where the stack's runs put their results, apart from the user's own."""
     if "out" in workspace.flags:
         return str(workspace.config.path("out"))
     return str(workspace.config.path("out") / name)
+
+
+def commands(name: str, received: Sent, workspace: Workspace, tests: dict[str, Any], *, lacks_gpu: bool) -> list[str]:
+    """Write the commands that open the stack. `tests` is what `find_tests` has returned, or is empty."""
+    arguments = [name]
+    if "runtime" in workspace.flags:
+        arguments += ["--runtime", workspace.options.runtime]
+    if received.target and tests:
+        arguments += ["--as", received.target]
+    elif lacks_gpu or received.ran_on_cpu:
+        arguments += ["--device", CPU.device]
+    for option in ("project", "config"):
+        if tests.get(option):
+            arguments += [f"--{option}", str(tests[option])]
+    if tests.get("suite"):
+        arguments += ["--suite", ",".join(tests["suite"])]
+    run = ["torchmatrix", "run", *arguments]
+    if tests and received.record:
+        selection = received.record.selection
+        run += ["--out", results_folder(name, workspace)]
+        if selection.full:
+            run.append("--full")
+        if selection.pytest_args and workspace.options.trust:
+            run += ["--", *selection.pytest_args]
+    return [shlex.join(run), shlex.join(["torchmatrix", "shell", *arguments])]
 
 
 def rerun_failures(name: str, received: Sent, workspace: Workspace, tests: dict[str, Any]) -> Rerun:
@@ -64,7 +67,9 @@ def _rerun_workspace(name: str, received: Sent, workspace: Workspace) -> Workspa
     options = workspace.options
     rerun = workspace.with_flags(stacks=[name], only=received.failed, full=record.selection.full, cold=True)
     rerun = rerun.with_flags(out=results_folder(name, workspace))
-    if record.invocation.device == "cpu":
+    if received.target:
+        rerun = rerun.with_flags(targets=[received.target])
+    elif received.ran_on_cpu:
         rerun = rerun.with_flags(device="cpu")
     if options.trust:
         rerun = rerun.with_flags(typed_pytest_args=record.selection.pytest_args)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import tomli_w
 
@@ -11,8 +11,7 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.files import write_text
 from torchmatrix._base.locations import saved_stacks_folder
 from torchmatrix._commands.repro import enclosed
-from torchmatrix._commands.repro.senders_options import combine_configs
-from torchmatrix._options.load import LoadedConfig, load
+from torchmatrix._options.load import LoadedConfig
 from torchmatrix._options.model import StackTable
 from torchmatrix._options.toml import validate
 from torchmatrix._options.values import NAME_PATTERN
@@ -22,11 +21,6 @@ from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock, Pin
 
 _LONGEST_NAME = 60
-
-
-class AdoptedSource(NamedTuple):
-    project: Path
-    config_file: Path
 
 
 def check_name(name: str, config: LoadedConfig) -> None:
@@ -53,11 +47,15 @@ def save_layer(name: str, pins: Sequence[Pin], *, trust: bool) -> None:
     saved_layer.write(saved_stacks_folder() / name, pins, may_build=trust)
 
 
-def adopt_source(name: str, column_folder: Path, own_config: LoadedConfig) -> AdoptedSource:
-    """Keep the sender's project beside the stack, with a config that lets it say only how its tests run."""
-    folder = saved_stacks_folder() / name
-    remove_tree(folder / "source")
-    adopted = AdoptedSource(enclosed.restore(column_folder, folder / "source"), folder / "config.toml")
-    config = combine_configs(own_config.values, load(adopted.project).values)
-    write_text(adopted.config_file, tomli_w.dumps(config))
-    return adopted
+def keep_source(name: str, column_folder: Path) -> Path:
+    """Keep the sender's source beside the stack, and return the project's folder in it."""
+    folder = saved_stacks_folder() / name / "source"
+    remove_tree(folder)
+    return enclosed.restore(column_folder, folder)
+
+
+def save_config(name: str, config: Mapping[str, Any]) -> Path:
+    """Keep the config under which the sender's tests run beside the stack, and return its file."""
+    path = saved_stacks_folder() / name / "config.toml"
+    write_text(path, tomli_w.dumps(config))
+    return path

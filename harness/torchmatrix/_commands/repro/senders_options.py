@@ -2,9 +2,15 @@
 
 from typing import Any
 
-from torchmatrix._options.declaration import Declared, Sender, declared_in
+from torchmatrix._base.errors import UsageError
+from torchmatrix._options.declaration import Declared, Sender, declared_in, key_of
 from torchmatrix._options.model import Config, Options
-from torchmatrix._results.storage.record import Invocation, stored_form, stored_options
+from torchmatrix._results.storage.record import ColumnRecord, Invocation, stored_form, stored_options
+from torchmatrix._vendors.targets import NONE, Targets
+
+_GIB = 1024**3
+_KEYS_ABOUT_COLUMNS = ("stacks", "stack", "axis", "leave-out")
+_TARGET_FIGURES = ("arch", "card", "capability", "warp_size", "shared_bytes", "processors", "threads_per_processor")
 
 
 def from_column(invocation: Invocation, *, trust: bool) -> dict[str, Any]:
@@ -12,7 +18,7 @@ def from_column(invocation: Invocation, *, trust: bool) -> dict[str, Any]:
     allowed = {Sender.ALWAYS}
     if trust:
         allowed.add(Sender.WITH_TRUST)
-    table = {}
+    table: dict[str, Any] = {"targets": [NONE]}  # those of our own config do not apply
     for declared in stored_options("invocation"):
         value = getattr(invocation, declared.stored_key)
         if declared.option.sender in allowed and _is_set(declared, value, invocation):
@@ -44,3 +50,35 @@ def combine_configs(ours: Options, theirs: Options) -> dict[str, Any]:
         if declared.key in values:
             config[declared.key] = values[declared.key]
     return config
+
+
+def changed_keys(shared: Options, of_column: Options) -> dict[str, Any]:
+    """Return the keys about tests that a column's stack and axis values set otherwise than the config's top level."""
+    shared_values = shared.given()
+    changes = {}
+    for key, value in combine_configs(Options(), of_column).items():
+        if value != shared_values.get(key):
+            changes[key] = value
+    return changes
+
+
+def shared_keys(options: Options) -> dict[str, Any]:
+    """Return the top level of a config, without what it says about columns."""
+    keys = {declared.key for declared in declared_in(Config)}.difference(_KEYS_ABOUT_COLUMNS)
+    return {key: value for key, value in options.given().items() if key in keys}
+
+
+def target_table(record: ColumnRecord, known: Targets) -> dict[str, Any]:
+    """Return the config that defines the target that a column ran as. It is empty unless that is the sender's own."""
+    names = [target.name for target in known.all]
+    if not record.invocation.targets or record.invocation.targets[0] in names:
+        return {}
+    name = record.invocation.targets[0]
+    try:
+        fact = record.facts["target"]
+        table = {key_of(figure): fact[figure] for figure in _TARGET_FIGURES}
+        table["memory-gib"] = fact["memory_bytes"] / _GIB
+        table["extends"] = known.named([fact["vendor"]])[0].name
+    except (KeyError, TypeError):
+        raise UsageError(f"the column does not describe its target `{name}`. Ask for the pack again.") from None
+    return {"target": {name: table}}

@@ -12,6 +12,7 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import MIB, decode, read_text
 from torchmatrix._commands.repro import bundle, enclosed, packages, paste
 from torchmatrix._commands.repro.paste import Environment
+from torchmatrix._commands.repro.platforms import Platform
 from torchmatrix._protocol.outcome import RED
 from torchmatrix._results.storage import folder
 from torchmatrix._results.storage.record import LAYER, LOCK, ColumnRecord
@@ -34,6 +35,23 @@ class Sent:
     failed: list[str] = field(default_factory=list)
     layer: Sequence[Pin] = ()  # what the project added to the lock
     folder_with_source: Path | None = None
+
+    @property
+    def platform(self) -> Platform:
+        if self.lock:
+            return Platform.parse(self.lock.header.get("platform", ""))
+        return Platform(self.environment.os, self.environment.processor)
+
+    @property
+    def target(self) -> str:
+        """The absent GPU that the column ran as, if any."""
+        if self.record and self.record.invocation.targets:
+            return str(self.record.invocation.targets[0])
+        return ""
+
+    @property
+    def ran_on_cpu(self) -> bool:
+        return self.record is not None and self.record.invocation.device == "cpu"
 
 
 def read(argument: str, scratch: Path) -> Sent:

@@ -45,7 +45,7 @@ def test_the_nearest_is_never_passed_off_as_the_same(torch, status, nearest):
         ("cuda-report.md", "cuda", "2.9.1", {"torch": EXACT, "python": EXACT, "triton": EXACT, "xformers": GUESSED}),
         ("rocm-wsl-report.txt", "rocm-wsl", "2.9.1+rocm6.4", {"triton": EXACT, "triton (stray)": OUT_OF_REACH}),
         ("xpu-source-report.txt", "xpu", "2.12.0", {"torch": OUT_OF_REACH, "triton": OUT_OF_REACH}),
-        ("macos-report.txt", "cpu", "2.9.0", {"torch": OUT_OF_REACH, "os": OUT_OF_REACH}),
+        ("macos-report.txt", "cpu", "2.9.0", {"torch": OUT_OF_REACH}),
         ("xformers-info.txt", "cuda", "2.9.1+cu126", {"python": GUESSED, "triton": GUESSED, "xformers": EXACT}),
         ("conda-list.txt", "cuda", "2.4.1+cu121", {"torch": GUESSED}),
     ],
@@ -85,6 +85,16 @@ def test_a_url_that_is_not_used_says_why(url, trust, archs, why):
     (part,) = [part for part in proposal.parts if part.name == "xformers"]
     assert (part.status, set(proposal.table)) == (OUT_OF_REACH, {"extends", "torch"})
     assert why in part.why
+
+
+@pytest.mark.parametrize(("host", "status"), [("download.pytorch.org", EXACT), ("example.org", GUESSED)])
+def test_a_wheel_whose_url_is_not_used_is_looked_for_by_its_version(host, status):
+    proposal = proposal_for(
+        f"torch @ https://{host}/torch-2.9.1%2Bcu128-cp312-cp312-linux_x86_64.whl\n"
+        f"xformers @ https://{host}/xformers-0.0.33-cp39-abi3-linux_x86_64.whl"
+    )
+    assert (proposal.table["torch"], proposal.pins) == ("2.9.1+cu128", {"xformers": "0.0.33"})
+    assert statuses(proposal)["torch"] == statuses(proposal)["xformers"] == status
 
 
 def test_trusted_urls_go_into_the_stack():

@@ -24,7 +24,7 @@ def test_our_config_keeps_its_machine_and_gives_no_secret_to_their_code():
 
 def test_a_column_sets_variables_only_with_trust():
     invocation = Invocation(host="ssh://theirs", runtime="venv", env={"A": "1"}, preload=False, hash_seed=5, workers=2)
-    harmless = {"hash-seed": 5, "test-timeout": 600, "workers": 2}
+    harmless = {"hash-seed": 5, "test-timeout": 600, "workers": 2, "targets": ["none"]}
     assert from_column(invocation, trust=False) == harmless
     assert from_column(invocation, trust=True) == {**harmless, "env": {"A": "1"}, "preload": False}
 

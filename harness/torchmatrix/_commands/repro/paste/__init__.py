@@ -2,36 +2,71 @@
 
 from collections.abc import Sequence
 
-from torchmatrix._base.errors import UsageError
-from torchmatrix._commands.repro.paste import builds, collect_env, package_list, reports, tidy
+from torchmatrix._commands.repro import packages
+from torchmatrix._commands.repro.paste import builds, collect_env, formats, package_list, reports, tidy, values
 from torchmatrix._commands.repro.paste.environment import INDEX_BUILD, Environment
+from torchmatrix._commands.repro.paste.refusal import refusal
 
 __all__ = ["INDEX_BUILD", "Environment", "read"]
 
+# A line that names torch, with no other fact, is a report only in a text as short as this. In a longer one it is prose.
+_LINES_OF_AN_EXCERPT = 3
+_WINDOWS_PACKAGES = {"pywin32", "triton-windows"}
+
 
 def read(text: str) -> Environment:
-    """Read a collect_env report, or else another report, or else a package list. Raise UsageError without torch."""
+    """Read the best report that names its torch, and add what the others say of it. Raise UsageError without one."""
     lines = tidy.lines(text)
-    other_reports = reports.read_all(lines)
-    environment = collect_env.read(lines)
-    if environment:
-        _fill_in_packages(environment, [package_list.read(lines), *other_reports])
-    elif other_reports:
-        environment = other_reports[0]
-    else:
-        environment = package_list.read(lines)
-    if not environment.torch:
-        raise UsageError(
-            "this text names no installed torch with its whole version. "
-            "Ask for the whole output of `python -m torch.utils.collect_env`, or of `torchmatrix snapshot`."
-        )
+    readings = _readings(lines)
+    with_torch = [reading for reading in readings if reading.torch]
+    if not with_torch:
+        raise refusal(readings, lines)
+    environment = with_torch[0]
+    for other in readings:
+        if other is not environment and _may_add_to(environment, other):
+            environment.fill_in(other)
+    _fill_in_from_traces(environment, "\n".join(lines))
     builds.settle(environment)
     return environment
 
 
-def _fill_in_packages(environment: Environment, others: Sequence[Environment]) -> None:
-    """Add the packages that collect_env leaves out, such as xformers, from other readings with the same torch."""
-    for other in others:
-        if other.torch and other.version.public == environment.version.public:
-            environment.packages.versions = other.packages.versions | environment.packages.versions
-            environment.packages.urls = other.packages.urls | environment.packages.urls
+def _readings(lines: Sequence[str]) -> list[Environment]:
+    """Read the text in each way that fits it, the most trustworthy first."""
+    readings = []
+    if report := collect_env.read(lines):
+        readings.append(report)
+    readings += reports.read_all(lines)
+    if listed := package_list.read(lines):
+        readings.append(listed)
+    summary = reports.read(formats.SUMMARY, lines)
+    if not any(reading.torch and reading.python for reading in readings) and _is_report(summary, lines):
+        readings.append(summary)
+    return readings
+
+
+def _is_report(summary: Environment, lines: Sequence[str]) -> bool:
+    has_other_fact = summary.python or summary.os or summary.gpus or summary.packages.versions
+    return bool(has_other_fact or "+" in summary.torch or len(lines) <= _LINES_OF_AN_EXCERPT)
+
+
+def _may_add_to(environment: Environment, other: Environment) -> bool:
+    """Tell whether two readings can be of one environment. A list without torch may be a part of any."""
+    if not other.torch:
+        return other.format not in package_list.FORMAT_NAMES
+    if other.version.local and environment.version.local not in (None, other.version.local):
+        return False
+    return other.version.public == environment.version.public
+
+
+def _fill_in_from_traces(environment: Environment, text: str) -> None:
+    """Add what no label gave, and what packages, paths and GPU names show."""
+    if _WINDOWS_PACKAGES & environment.packages.versions.keys():
+        environment.os = environment.os or "windows"
+    environment.os = environment.os or values.system_in_traces(text)
+    names_its_kernel = environment.processor is not None
+    if environment.os in (None, "linux") and not names_its_kernel and values.shows_wsl(text):
+        environment.os = "wsl2"
+    wheel = packages.wheel_name(environment.packages.urls.get("torch", ""))
+    environment.python = environment.python or values.python_of_wheel(wheel) or values.python_in_paths(text)
+    processor = values.processor(wheel) or values.processor_beside(environment.gpus or ())
+    environment.processor = environment.processor or processor

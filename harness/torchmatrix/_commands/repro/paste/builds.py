@@ -80,4 +80,6 @@ def _likeliest_vendor(environment: Environment) -> Vendor:
     for vendor in VENDORS.values():
         if any(re.search(hint, names) for hint in vendor.names.paste.hints):
             return vendor
+    if environment.os == "macos" or (environment.os == "windows" and not environment.gpus):
+        return CPU  # as PyPI's torch is there
     return vendor_on_pypi()

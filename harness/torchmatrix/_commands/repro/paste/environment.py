@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from torchmatrix._commands.repro.packages import Packages
+from torchmatrix._commands.repro.packages import Packages, wheel_name
 from torchmatrix._vendors import VENDORS, is_triton, vendor_for
 from torchmatrix._vendors.model import Vendor
 
@@ -24,10 +24,25 @@ class Environment:
     backend: str = ""  # the flavour of torch
     build: str | None = None  # the tag that the PyTorch index would give it, whoever made the wheel
     os: str | None = None  # linux, wsl2, windows or macos
+    processor: str | None = None  # as `uname -m` names it on Linux
     python: str | None = None
     gpus: list[str] | None = None
     driver: str | None = None
     packages: Packages = field(default_factory=Packages)
+
+    def fill_in(self, other: "Environment") -> None:
+        """Add what another reading of the same environment knows, and this one does not."""
+        if other.torch.startswith(f"{self.torch}+"):
+            self.torch = other.torch
+        self.backend = self.backend or other.backend
+        self.build = self.build or other.build
+        self.os = self.os or other.os
+        self.processor = self.processor or other.processor
+        self.python = self.python or other.python
+        self.gpus = self.gpus or other.gpus
+        self.driver = self.driver or other.driver
+        self.packages.versions = other.packages.versions | self.packages.versions
+        self.packages.urls = other.packages.urls | self.packages.urls
 
     @property
     def version(self) -> Version:
@@ -87,8 +102,9 @@ class Environment:
 
     @property
     def xformers(self) -> dict[str, str] | None:
-        """The URL or the version of xformers, as `--json` prints it."""
-        if url := self.packages.urls.get("xformers"):
+        """The version of xformers, or its URL where that is no wheel, as `--json` prints it."""
+        url = self.packages.urls.get("xformers", "")
+        if url and not wheel_name(url):
             return {"url": url}
         if version := self.packages.versions.get("xformers"):
             return {"version": version}

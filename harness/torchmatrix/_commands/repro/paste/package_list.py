@@ -14,30 +14,26 @@ _HEADING = re.compile(r"^(# *)?(Package|Name) +Version", _FLAGS)
 # What shows each format. The first match wins, and a list with none of these is pip's.
 _FORMAT_SIGNS = {
     "conda_list": re.compile(r"Name +Version +Build|^\S+ +\d\S* +(pypi_0|py\S+_\d+|h[0-9a-f]{7}_\d+)", _FLAGS),
-    "pip_freeze": re.compile(r"^torch ?==", _FLAGS),
+    "pip_freeze": re.compile(r"^torch ?(==|@ )", _FLAGS),
     "uv_pip_list": _UV_FIRST_LINE,
 }
-_WINDOWS_PACKAGES = {"pywin32", "triton-windows"}
+FORMAT_NAMES = (*_FORMAT_SIGNS, "pip_list")
 
 
-def read(lines: Sequence[str]) -> Environment:
-    """Read the text as a package list. The result's `torch` is empty if it is none, or lacks torch."""
+def read(lines: Sequence[str]) -> Environment | None:
+    """Read the text as a package list. Return None if it is none. The result's `torch` is empty if it lacks torch."""
     text = "\n".join(lines)
     list_format = _format(text)
     listed = packages.read(lines, conda=list_format == "conda_list")
-    is_prose = list_format == "pip_list" and not _HEADING.search(text) and len(listed.versions) + len(listed.urls) < 2
-    if is_prose:
-        return Environment(list_format, torch="")
-    environment = Environment(
+    if list_format == "pip_list" and not _HEADING.search(text) and len(listed.versions | listed.urls) < 2:
+        return None
+    return Environment(
         list_format,
-        _torch(listed),
+        values.torch_version(listed.versions.get("torch", "")),
         build=builds.from_packages(listed),
         python=_python(text, listed),
         packages=listed,
     )
-    if _WINDOWS_PACKAGES & listed.versions.keys():
-        environment.os = "windows"
-    return environment
 
 
 def _format(text: str) -> str:
@@ -45,16 +41,6 @@ def _format(text: str) -> str:
         if sign.search(text):
             return name
     return "pip_list"
-
-
-def _torch(listed: Packages) -> str:
-    """Return torch's version from its own line, or else from the name of the wheel that it was installed from."""
-    if "torch" in listed.versions:
-        return values.torch_version(listed.versions["torch"])
-    url = listed.urls.get("torch", "").replace("%2B", "+")
-    if wheel := re.search(r"/torch-(?P<version>[^-/]+)-[^/]*\.whl", url):
-        return values.torch_version(wheel["version"])
-    return ""
 
 
 def _python(text: str, listed: Packages) -> str | None:

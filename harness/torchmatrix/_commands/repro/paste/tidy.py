@@ -3,40 +3,29 @@
 import html
 import re
 
+from torchmatrix._commands.repro.paste import formats
 from torchmatrix._protocol.text import printable
 from torchmatrix._vendors import VENDORS
 
-# Patterns for the labels of collect_env, vLLM's variant of it and xformers.info. The vendors add their own.
-_COMMON_LABELS = (
-    "PyTorch version",
-    "Is debug build",
-    "OS",
-    "(?:GCC|Clang|CMake|Libc|Python) version",
-    "Python platform",
-    r"Is \w+ available",
-    "GPU models and configuration",
-    r"GPU \d{1,3}",
-    "CPU",
-    "Versions of relevant libraries",
-    r"(?:pytorch|gpu|build|source|memory_efficient_attention)\.[\w.@-]{1,60}",
-    "dcgm_profiler",
-)
 
-
-def _before_label() -> re.Pattern[str]:
-    labels = list(_COMMON_LABELS)
+def _label_pattern() -> re.Pattern[str]:
+    labels = []
     for vendor in VENDORS.values():
         signs = vendor.names.paste
         labels += [*signs.build_labels, *signs.other_labels]
         if signs.driver_label:
             labels.append(signs.driver_label)
-    label = rf"(?:{'|'.join(labels)}) {{0,40}}:"
+    flavours = "|".join(vendor.flavour for vendor in VENDORS.values())
+    for report_format in (formats.COLLECT_ENV, *formats.FORMATS):
+        labels += [label.replace("{vendor}", f"(?:{flavours})") for label in report_format.labels]
+    label = rf"(?:{'|'.join(dict.fromkeys(labels))}) {{0,40}}:"
     package_prefix = r"\[(?:pip3?|conda)\]"
-    return re.compile(rf"(?<![\w.])(?={label}|{package_prefix})", re.IGNORECASE)
+    return re.compile(rf"(?<![\w.])(?:{label}|{package_prefix})", re.IGNORECASE)
 
 
-# The places at which a paste that has lost its line breaks is cut.
-_BEFORE_LABEL = _before_label()
+# A paste that has lost its line breaks is cut before each of these. So is a line with a logger's prefix.
+_LABEL = _label_pattern()
+_BULLET_BEFORE_LABEL = re.compile(r" - (?=[^:\n]{1,60}:)")
 _BEFORE_PIN = re.compile(r"(?<=\s)(?=[A-Za-z][\w.-]{0,99}(?:==\d| @ ))")
 _BEFORE_PIP_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+(?:\.\d\S{0,80})?(?:\s|$))")
 # In conda's table, a build of `0` after a name would pass for a version, so a version must have a dot.
@@ -45,6 +34,9 @@ _QUOTE_MARK = re.compile(r"\s>(?=\s|$)")
 
 _TABLE_HEADING = re.compile(r"\b(Package {1,80}Version|(?P<conda>Name {1,80}Version {1,80}Build))\b", re.IGNORECASE)
 _TAG_OR_CODE_MARK = re.compile(r"<br ?/?>|</?(?:details|summary|pre|code|p)>|```\w{0,12}(?=\s)|`")
+_WORD_IN_CODE_MARKS = re.compile(r"(?<!`)`([A-Za-z]{1,30})`(?= )")
+# ComfyUI stamps each piece of a line, so these also stand between a label and its value.
+_TIME_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,]\d{1,9} - ")
 _MARKDOWN_ESCAPE = re.compile(r"\\([\[\]_*+#.-])")
 _ZERO_WIDTH = re.compile("[\u200b\ufeff]")
 _ANY_SPACE = re.compile(r"[^\S\n]")
@@ -67,17 +59,20 @@ def _without_markup(text: str) -> str:
     if is_from_json:
         text = text.replace("\\r", "").replace("\\n", "\n")
     text = html.unescape(text) + "\n"
-    text = _TAG_OR_CODE_MARK.sub("\n", text)
     text = _ZERO_WIDTH.sub("", text)
-    text = _MARKDOWN_ESCAPE.sub(r"\1", text)
     text = _ANY_SPACE.sub(" ", text)
+    text = _WORD_IN_CODE_MARKS.sub(r"\1", text)
+    text = _TAG_OR_CODE_MARK.sub("\n", text)
+    text = _MARKDOWN_ESCAPE.sub(r"\1", text)
+    text = _TIME_STAMP.sub(" ", text)
     text = text.replace("**", "")
     return printable(text)
 
 
 def _restore_breaks(pasted_line: str) -> list[str]:
     text = _QUOTE_MARK.sub("\n", pasted_line)
-    text = _BEFORE_LABEL.sub("\n", text)
+    text = _BULLET_BEFORE_LABEL.sub("\n", text)
+    text = _LABEL.sub(r"\n\g<0>", text)
     restored = []
     for piece in text.split("\n"):
         restored += _split_package_list(piece)
