@@ -48,3 +48,22 @@ def test_cpu_takes_the_small_wheel_only_where_pip_is_offered_one(venv_desk, inde
     venv_desk.write("test_it.py", PASSING)
     facts = venv_desk("run", "cpu@2.13.0").column["facts"]
     assert (facts["torch"], facts["lock"]) == (torch, "resolved")
+
+
+@pytest.mark.slow
+def test_separate_runs_share_versions_and_the_report_names_what_a_stack_forces(venv_desk, index):
+    for release in ("2.13.0", "2.14.0"):
+        index.torch("whl/cpu", f"{release}+cpu")
+    index.wheel("simple", "moving", "1.0")
+    index.wheel("simple", "picky", "1.0")
+    index.wheel("simple", "picky", "2.0", ["torch>=2.14"])
+    venv_desk.write("test_it.py", PASSING)
+    venv_desk.write("torchmatrix.toml", "deps = ['moving', 'picky']")
+    assert venv_desk("run", "cpu@2.14.0").status == 0
+    index.wheel("simple", "moving", "2.0")
+    finished = venv_desk("run", "cpu@2.13.0")
+    packages = finished.columns["cpu@2.13.0"]["packages"]
+    assert (packages["moving"], packages["picky"]) == ("1.0", "1.0")
+    report = " ".join(finished.stdout.split())
+    assert "picky differs: 1.0 on cpu@2.13.0 (picky>=2.0 depends on torch>=2.14" in report
+    assert "moving differs" not in report

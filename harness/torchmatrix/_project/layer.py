@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -17,7 +16,6 @@ from torchmatrix._project import kept
 from torchmatrix._project.aligning import Aligner
 from torchmatrix._project.companions import COMPANIONS
 from torchmatrix._project.kept import Resolution
-from torchmatrix._project.kept import forget_resolved as forget_resolved
 from torchmatrix._project.markers import applicable
 from torchmatrix._project.requirement_lines import Line, RequirementLines, gather
 from torchmatrix._project.shared_versions import SharedVersions, departures, public, upper_bounds
@@ -114,11 +112,6 @@ def source_script(stack: Stack) -> str:
         command += ["--compile-bytecode", "--python", "python3", f"{source.name} @ git+{source.git}@{source.commit}"]
         script += shlex.join(command) + "\n"
     return script
-
-
-def resolve_pins(*arguments: Any, **options: Any) -> list[Pin]:
-    """Return only the pins of what `fit` resolves."""
-    return list(fit(*arguments, **options).pins)
 
 
 def fit(

@@ -11,7 +11,7 @@ from torchmatrix._base.files import digest
 from torchmatrix._base.locations import cache_folder
 from torchmatrix._base.processes import discard
 from torchmatrix._options.load import load
-from torchmatrix._project import layer, requirements
+from torchmatrix._project import kept, layer, requirements
 from torchmatrix._project.source_builds import Metadata
 from torchmatrix._stacks import catalog
 from torchmatrix._stacks.lockfile import Lock
@@ -54,7 +54,7 @@ def resolve(pypi, tmp_path, monkeypatch):
             (root / f"{stem}.txt").write_text(text)
         stack = catalog.get("cpu", load(root, None, {}))
         wanted = requirements.read(root).wanted(stack.settings, TARGET)
-        pins = layer.resolve_pins(wanted, installed, stack, TARGET, "", sources, discard, project_root=root)
+        pins = layer.fit(wanted, installed, stack, TARGET, "", sources, discard, project_root=root).pins
         return {pin.name: pin for pin in pins}
 
     return resolve
@@ -91,7 +91,7 @@ def test_a_package_that_cannot_be_built_here_is_described_by_the_stack(pypi, tmp
     sources = Sources(index_url=f"{pypi.url}/simple", uv_cache=str(tmp_path / "uv"))
     stack = catalog.get("cpu", load(tmp_path, None, {}))
     arguments = (["compiled[old]"], INSTALLED, stack, TARGET, "", sources, discard)
-    pins = layer.resolve_pins(*arguments, project_root=tmp_path, own_name="The_Project", describe=describe)
+    pins = layer.fit(*arguments, project_root=tmp_path, own_name="The_Project", describe=describe).pins
     assert asked == [[("compiled", 1)]]
     steps = layer.Layer(pins, apt=["cmake"]).steps()
     assert [(Lock(step.pins).versions, step.apt) for step in steps] == [
@@ -123,16 +123,16 @@ def test_forgetting_one_project_leaves_the_others_pinned(resolve, pypi, tmp_path
     resolve("mine", requirements="moving")
     resolve("theirs", requirements="moving")
     pypi.wheel("simple", "moving", "2.0")
-    layer.forget_resolved(tmp_path / "mine")
+    kept.forget_resolved(tmp_path / "mine")
     assert (resolve("mine")["moving"].version, resolve("theirs")["moving"].version) == ("2.0", "1.0")
 
 
 def test_what_the_first_release_kept_serves_until_the_project_forgets_it(resolve, pypi, tmp_path):
     key = digest(["six>=1", "pytest>=8", "pytest-xdist>=3.6"], INSTALLED, TARGET, "", f"{pypi.url}/simple")
-    kept = cache_folder("locks") / f"layer-{key}.json"
-    kept.write_text(json.dumps([{"name": "six", "version": "1.0", "hashes": [], "section": "tools", "url": ""}]))
+    kept_file = cache_folder("locks") / f"layer-{key}.json"
+    kept_file.write_text(json.dumps([{"name": "six", "version": "1.0", "hashes": [], "section": "tools", "url": ""}]))
     request_count = len(pypi.requests)
     assert resolve(requirements="six >= 1  # for old code")["six"].version == "1.0"
     assert len(pypi.requests) == request_count
-    layer.forget_resolved(tmp_path / "project")
-    assert (resolve()["six"].version, kept.exists()) == ("2.0", True)
+    kept.forget_resolved(tmp_path / "project")
+    assert (resolve()["six"].version, kept_file.exists()) == ("2.0", True)

@@ -18,7 +18,7 @@ _SYSTEM_NAMES = {
 }
 _COMPILERS = {"windows": r"\[MSC ", "linux": r"\[GCC "}
 _SYSTEM_TRACES = {
-    "windows": r"\b[a-z]:\\[^\\\n]{1,80}\\|\\lib\\site-packages|\\python\.exe|--windows-standalone-build|-win_(amd|arm)64\.whl",
+    "windows": r"\b[a-z]:\\[^\\\n]{1,80}\\|\\lib\\site-packages|--windows-standalone-build|-win_(amd|arm)64\.whl",
     "macos": r"^(device|name|type): mps\b|^mac version \(|/applications/\w+\.app/|/opt/homebrew/|-macosx_\w+\.whl",
 }
 _PROCESSORS = {"aarch64": r"aarch64|arm64", "ppc64le": "ppc64le", "s390x": "s390x", "x86_64": r"x86[_-]64|amd64"}
