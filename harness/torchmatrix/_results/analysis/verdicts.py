@@ -82,7 +82,7 @@ def _about_stacks(explanations: Sequence[Explanation], failing: Sequence[Traits]
         places.append(place)
     kind = " or ".join(kinds)
     if len(explanations) == 1:
-        return Verdict(kind, f"{kind}: only {places[0]}")
+        return Verdict(kind, f"{kind}: only {places[0]}", next_run)
     return Verdict(kind, f"{kind}: {', or '.join(places)}", next_run)
 
 
