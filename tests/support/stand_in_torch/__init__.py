@@ -59,7 +59,9 @@ cuda = xpu = types.SimpleNamespace(
     is_initialized=lambda: state.started,
     device_count=_device_count,
     synchronize=_check_device,
-    memory_stats_as_nested_dict=lambda index: {"allocated_bytes": {"all": {"allocated": state.allocated}}},
+    memory_stats_as_nested_dict=lambda index: {
+        "allocated_bytes": {"all": dict.fromkeys(("allocated", "current", "peak"), state.allocated)}
+    },
     get_device_properties=lambda index: types.SimpleNamespace(
         name="Stand-in GPU", major=9, minor=0, gcnArchName="gfx942:sramecc+", total_memory=16 * 1024**3
     ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import signal
 from typing import Any
 
 import pytest
@@ -73,6 +74,17 @@ def timeout_plugin_limit(item: pytest.Item) -> float:
     if isinstance(seconds, (int, float)):
         return float(seconds)
     return 0.0
+
+
+def restart_timeout_plugin_timer(item: pytest.Item, settings: Any, seconds: float) -> None:
+    """Make pytest-timeout's running timer go off in that many seconds. Any thread may call this."""
+    remaining_seconds, _ = signal.getitimer(signal.ITIMER_REAL)
+    if settings.method == "thread":
+        plugin: Any = item.config.pluginmanager.get_plugin("timeout") or importlib.import_module("pytest_timeout")
+        plugin.pytest_timeout_cancel_timer(item)
+        plugin.pytest_timeout_set_timer(item, settings._replace(timeout=seconds))
+    elif remaining_seconds:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
 
 
 def random_seed(config: pytest.Config) -> str:

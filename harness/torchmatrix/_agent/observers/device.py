@@ -5,10 +5,18 @@ from __future__ import annotations
 import contextlib
 import re
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._protocol.job import Job
 from . import vendors
+
+
+class MemoryUse(NamedTuple):
+    """Bytes that tensors have taken."""
+
+    ever: int
+    now: int
+    peak: int
 
 
 class Device:
@@ -56,14 +64,24 @@ class Device:
             if module := self._started_module():
                 module.empty_cache()
 
-    def bytes_ever_allocated(self) -> int:
-        total = 0
+    def memory_use(self) -> MemoryUse:
+        """Add up the allocator's statistics of all GPUs."""
+        ever = now = peak = 0
         # A test may have mocked torch, and a custom allocator keeps no statistics.
         with contextlib.suppress(Exception):
             if module := self._started_module():
                 for index in range(module.device_count()):
-                    total += int(module.memory_stats_as_nested_dict(index)["allocated_bytes"]["all"]["allocated"])
-        return total
+                    statistics = module.memory_stats_as_nested_dict(index)["allocated_bytes"]["all"]
+                    ever += int(statistics["allocated"])
+                    now += int(statistics["current"])
+                    peak += int(statistics["peak"])
+        return MemoryUse(ever, now, peak)
+
+    def reset_peak_memory(self) -> None:
+        with contextlib.suppress(Exception):
+            if module := self._started_module():
+                for index in range(module.device_count()):
+                    module.reset_peak_memory_stats(index)
 
     def _started_module(self) -> Any:
         """Return torch's module for the GPU if tests have started it. Starting it here would break tests that fork."""

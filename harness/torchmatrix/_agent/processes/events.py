@@ -25,6 +25,7 @@ class EventSender:
         self._lock = threading.Lock()
         self._logged = 0
         self._notes: set[str] = set()
+        self._artifacts: set[str] = set()
         self._host_is_gone = False
 
     def send(self, event: Event) -> None:
@@ -59,6 +60,10 @@ class EventSender:
         self.send(Problem(self._masker.clean(text), is_usage_error))
 
     def artifact(self, name: str, file: BinaryIO) -> None:
+        """Send a file, once: the host would add a second copy to the end of the first."""
+        if name in self._artifacts:
+            return
+        self._artifacts.add(name)
         while True:
             chunk = file.read(_CHUNK_BYTES)
             self.send(ArtifactChunk(name, base64.b64encode(chunk).decode()))

@@ -147,6 +147,14 @@ class Started(Record):
 
 
 @dataclass(frozen=True)
+class AuditTime(Record):
+    """The audit's share of the present test's time, which does not count against the test's limit."""
+
+    seconds: float
+    is_growing: bool = False  # a long check has begun
+
+
+@dataclass(frozen=True)
 class Finished(Record):
     attempt: Attempt
     shortage: str = ""  # what it lacked, if other workers may have taken that

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
+import re
+from dataclasses import replace
 from pathlib import Path
 
+from ..._protocol.attempts import Attempt
 from ..job_folder import JobFolder
 from ..processes.events import EventSender
 
@@ -28,6 +32,20 @@ def _configured_files(folder: JobFolder) -> set[Path]:
             paths.add(match)
             paths.update(match.rglob("*"))
     return {path for path in paths if path.is_file() and not path.is_symlink()}
+
+
+def send_scripts(attempt: Attempt, events: EventSender) -> Attempt:
+    """Send each suspect's script as a file. Return the attempt with the files' names in it."""
+    suspects = list(attempt.suspects)
+    for position, suspect in enumerate(suspects):
+        if not suspect.script:
+            continue
+        script = suspect.script.encode()
+        words = re.sub(r"\W+", "_", suspect.operator.replace("aten.", ""), flags=re.ASCII).strip("_")
+        name = f"suspects/{words[:60]}-{hashlib.sha256(script).hexdigest()[:8]}.py"
+        events.artifact(name, io.BytesIO(script))
+        suspects[position] = replace(suspect, script_file=f"artifacts/{name}")
+    return replace(attempt, suspects=tuple(suspects))
 
 
 def send_junit_file(folder: JobFolder, events: EventSender, path: Path) -> None:

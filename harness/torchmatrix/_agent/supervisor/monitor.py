@@ -23,6 +23,8 @@ _PLUGIN_GRACE_SECONDS = 5.0
 # A phase's start is only seen at the next poll.
 _POLL_SLACK_SECONDS = 0.5
 _UNKILLABLE_SECONDS = 60.0
+# After this, one check of an audit is taken to hang, and the test's clock runs again.
+_LONGEST_CHECK_SECONDS = 1800.0
 
 
 class Phase(Enum):
@@ -77,13 +79,20 @@ class MonitoredProcess:
         self._keeper = int(keeper)
         self._pid = 0
         self._phase_start = time.monotonic()
+        self._audit_time = records.AuditTime(0.0)
+        self._audit_time_seen_at = 0.0
         self._log_offset = 0
         self._plugin_limit = 0.0
         self._output_at_timeout = ""
 
     @property
     def seconds_in_phase(self) -> float:
-        return time.monotonic() - self._phase_start
+        """Return the seconds since the phase began, less those that an audit took."""
+        now = time.monotonic()
+        seconds = now - self._phase_start - self._audit_time.seconds
+        if self._audit_time.is_growing:
+            seconds -= min(now - self._audit_time_seen_at, _LONGEST_CHECK_SECONDS)
+        return max(0.0, seconds)
 
     @property
     def time_limit(self) -> float | None:
@@ -122,6 +131,9 @@ class MonitoredProcess:
             self.is_controller = record.workers > 0
         elif isinstance(record, records.Importing):
             self.subject = record.collector
+        elif isinstance(record, records.AuditTime):
+            self._audit_time = record
+            self._audit_time_seen_at = time.monotonic()
         elif isinstance(record, records.Started):
             self.subject = record.test
             self._plugin_limit = record.plugin_limit
@@ -136,6 +148,7 @@ class MonitoredProcess:
             return  # a worker that is let go before it is done has failed in whatever it was doing
         if phase is not None and self.phase is not Phase.LEAVING:
             self.phase = phase
+            self._audit_time = records.AuditTime(0.0)
             self._phase_start = time.monotonic()
 
     def enforce_time_limit(self) -> None:

@@ -17,7 +17,7 @@ from ..prepare.caches import CompileCaches
 from ..processes import records
 from ..processes.events import EventSender
 from ..processes.records import Record, Role, Round
-from . import probing
+from . import artifacts, probing
 from .launcher import Launcher, Tick
 from .ledger import Ledger
 from .monitor import MonitoredProcess, Phase
@@ -171,6 +171,7 @@ class PytestSession:
             self._ledger.mark_as_run_alone(test)
             if test in self._ledger.crowded_out and attempt.outcome not in RED:
                 self._events.send(NeedsToRunAlone(test))
+        attempt = artifacts.send_scripts(attempt, self._events)
         self._events.send(Attempted(self._ledger.record(attempt, process.name)))
         if attempt.outcome in RED and self._ledger.is_run_without_end(test):
             raise JobError(

@@ -22,6 +22,8 @@ from .worker import Worker
 pytest_plugins = [f"{__package__}.device_plugin"]
 if ProcessContext.current.folder.job.target.arch:
     pytest_plugins.append(f"{__package__}.absent_plugin")
+if ProcessContext.current.folder.options.audit:
+    pytest_plugins.append(f"{__package__}.audit_plugin")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -17,9 +17,10 @@ from ..._protocol.decision import find_known_failure
 from ..._protocol.outcome import RED, Outcome
 from ..._protocol.text import short_frame
 from ..absent import activity, verdict
+from ..audit import findings
 from ..compat import plugin_internals, torch_internals
 from ..observers.device import Device
-from ..observers.measurements import measuring
+from ..observers.measurements import count_cpu_fallback, measuring
 from ..processes.context import ProcessContext
 from ..processes.records import Finished, Noted, Retiring, Role, Started, Stopped
 from . import marker, reports, shortages
@@ -39,6 +40,7 @@ class AttemptRecorder:
         self._device = Device(context.folder.job)
         self._has_neighbours = getattr(config, "workerinput", {}).get("workercount", 1) > 1
         self._reports: list[pytest.TestReport] = []
+        self._measurements: dict[str, float] = {}
         self._met_fatal_error = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -50,7 +52,7 @@ class AttemptRecorder:
         self._journal.write(Started(test, plugin_internals.timeout_plugin_limit(item), self._context.log_offset()))
         start = clock_gettime(CLOCK_MONOTONIC)
         try:
-            with measuring(self._device) as measurements:
+            with measuring(self._device) as self._measurements:
                 handled = yield
         except BaseException as error:
             self._record_interruption(test, error)
@@ -58,7 +60,9 @@ class AttemptRecorder:
         attempt = reports.fold(test, self._reports)
         # Under a mocked clock, such as freezegun's, pytest's duration can be decades.
         duration = min(attempt.duration, clock_gettime(CLOCK_MONOTONIC) - start)
-        attempt = replace(attempt, duration=duration, measurements=measurements)
+        attempt = replace(attempt, duration=duration, measurements=self._measurements)
+        if self._context.folder.options.audit:
+            attempt = findings.current().add_to(attempt)
         if self._context.folder.job.target.arch:
             attempt = verdict.conclude(attempt, activity.current())
         # Still on this test's clock: a device that hangs here was hung by it.
@@ -140,7 +144,11 @@ class AttemptRecorder:
     def _innermost_frame(self, excinfo: pytest.ExceptionInfo[BaseException]) -> str:
         if not excinfo.traceback:
             return ""
-        code = excinfo.traceback[-1].frame.code
+        code = excinfo.traceback[0].frame.code
+        for entry in excinfo.traceback:
+            if entry.name == findings.ENTRY_FUNCTION:  # without the audit, the traceback would have ended before it
+                break
+            code = entry.frame.code
         path = str(code.path).removeprefix(f"{self._context.folder.project}/")
         return short_frame(path, code.name)
 
@@ -165,6 +173,8 @@ class AttemptRecorder:
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
         if warning_message.category.__name__ == _NOTED_WARNING:
             self._journal.write(Noted(str(warning_message.message)))
+        if self._device.is_gpu:
+            count_cpu_fallback(str(warning_message.message), self._measurements)
 
 
 def _failure_from(error: BaseException, outcome: Outcome) -> Failure:

@@ -1,0 +1,89 @@
+"""How large an error each kind of operator may make."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import torch
+
+from .bounds import Tolerance, typical_size
+from .operators import Operator
+from .tensors import Tensor, coarsest_dtype, count_elements, is_inexact
+
+# A half-precision kernel computes in float32, and rounds once or twice.
+_HALF_PRECISION_ERROR = 4.0
+# Each step of a float32 or float64 kernel rounds. TF32 errs by thousands, and a fault of 0.01% by 800.
+_FULL_PRECISION_ERROR = 64.0
+_LARGEST_ACCUMULATION_ERROR = 32.0
+
+# Kernels that may add their terms up in the tensor's own dtype.
+ACCUMULATING = re.compile(
+    r"index_(add|put|put_impl|reduce)|unsafe_index_put|put|scatter(_add|_reduce)?|cum(sum|prod)|logcumsumexp|prod|"
+    r"embedding.*backward|embedding_bag.*|.*(pool|pad|upsample|sampler|unfold).*backward.*|col2im|addbmm|trace"
+)
+_NORM_BACKWARD = re.compile(r".*norm_backward")
+MATRIX_PRODUCTS = re.compile(r"(add|badd|addb|b|scaled_|grouped_)?mm|addmm_activation|(add)?mv|v?dot|linear|matmul")
+CONVOLUTIONS = re.compile(r".*conv(olution|[123]d|_).*")
+RECURRENT_LAYERS = re.compile(r".*(rnn|lstm|gru).*")
+# Algorithms that mix all elements, such as Winograd's convolution or a factorisation.
+_NORMWISE = re.compile(
+    rf"{CONVOLUTIONS.pattern}|{RECURRENT_LAYERS.pattern}|fft_.*|linalg_(?!vector_norm|cross).*|.*cholesky.*|"
+    r"triangular_solve|ormqr|geqrf|.*attention.*|transformer_encoder.*|.*cdist.*|euclidean_dist"
+)
+# Long chains of steps, each of which rounds to the dtype.
+_MANY_STEPS = re.compile(
+    rf"{RECURRENT_LAYERS.pattern}|linalg_(?!vector_norm|cross).*|native_multi_head_attention|transformer_encoder.*|"
+    r".*ctc_loss.*|special_.*|i?gammac?|polygamma|grid_sampler.*|upsample.*|affine_grid.*"
+)
+# They compute positions in float32, so their error grows with the picture's size.
+_RESAMPLING = re.compile(r"upsample.*|grid_sampler.*")
+# They add a small term to 1, as in `log(1 + x)` or `1 + erf(x)`, and are only accurate against that 1.
+_ACCURATE_AGAINST_ONE = re.compile(
+    r"log_softmax|logsumexp|logcumsumexp|logaddexp2?|binary_cross_entropy(_with_logits)?|soft_margin_loss|"
+    r"log_sigmoid_forward|softplus|logit|lgamma|ctc_loss"
+)
+_ACCURATE_AGAINST_FIRST_INPUT = re.compile(r"(gelu|mish|silu|elu|celu|softplus|hardswish|glu)(_backward)?")
+
+
+def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor, place: int) -> Tolerance:
+    """Return the tolerance of one of a call's outputs."""
+    family = operator.family
+    inputs = operator.inputs(arguments)
+    dtype = _working_dtype(operator, inputs, output)
+    terms = count_terms(operator, inputs, output)
+    if torch.finfo(dtype).bits > 16 and dtype != torch.complex32:
+        allowed_error = max(_FULL_PRECISION_ERROR, math.sqrt(terms))
+        if _RESAMPLING.fullmatch(family):
+            allowed_error = max(allowed_error, *output.shape[2:], *inputs[0].shape[2:])
+    elif ACCUMULATING.fullmatch(family) or (_NORM_BACKWARD.fullmatch(family) and place > 0):
+        allowed_error = min(_HALF_PRECISION_ERROR + 2 * math.sqrt(terms), _LARGEST_ACCUMULATION_ERROR)
+    else:
+        allowed_error = _HALF_PRECISION_ERROR
+    if not family or _MANY_STEPS.fullmatch(family):
+        allowed_error *= 4
+    least_scale = 0.0
+    if _ACCURATE_AGAINST_ONE.fullmatch(family):
+        least_scale = 1.0
+    elif _ACCURATE_AGAINST_FIRST_INPUT.fullmatch(family):
+        least_scale = typical_size(inputs[0])
+    return Tolerance(dtype, allowed_error, least_scale, is_normwise=not family or bool(_NORMWISE.fullmatch(family)))
+
+
+def count_terms(operator: Operator, inputs: list[Tensor], output: Tensor) -> int:
+    """Estimate from above how many terms are added up for one element."""
+    if operator.is_pointwise or not inputs:
+        return 1
+    if CONVOLUTIONS.fullmatch(operator.family) and inputs[0].dim() > 1:
+        return int(inputs[0].numel() // max(1, inputs[0].shape[1]))
+    longest_side = max(max(tensor.shape, default=1) for tensor in inputs)
+    return int(max(longest_side, count_elements(inputs) // max(1, output.numel())))
+
+
+def _working_dtype(operator: Operator, inputs: list[Tensor], output: Tensor) -> Any:
+    """Return the dtype whose rounding the output may show. A float32 result can come from half-precision steps."""
+    if operator.is_pointwise and is_inexact(output.dtype) and not operator.written:
+        return output.dtype
+    dtypes = [tensor.dtype for tensor in inputs if tensor.element_size() > 1]  # float8 is only stored
+    return coarsest_dtype([output.dtype, *dtypes])

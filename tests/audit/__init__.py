@@ -1,0 +1,1 @@
+"""The long check of `--audit`, on a real torch and real models."""

@@ -1,0 +1,156 @@
+"""A test's id says what the audit must find: `clean`, or the first suspect and a word of its cause."""
+
+import faults
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+def finds(operator, cause=""):
+    return pytest.mark.parametrize("suspect", [f"{operator} {cause}".strip()])
+
+
+@finds("aten.mm", "TF32")
+def test_tf32_in_a_product(suspect, device):
+    if device == "cpu":
+        pytest.skip("a CPU has no TF32")
+    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.randn(64, 128, device=device) @ torch.randn(128, 64, device=device)
+
+
+@finds("aten.convolution", "TF32")
+def test_tf32_in_a_convolution(suspect, device):
+    if device == "cpu":
+        pytest.skip("a CPU has no TF32")
+    torch.backends.cudnn.allow_tf32 = True
+    F.conv2d(torch.randn(4, 32, 12, 12, device=device), torch.randn(32, 32, 3, 3, device=device))
+
+
+@finds("aten.mm", "TF32")
+def test_planted_tf32(suspect, device):
+    class Shortened(faults.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            return function(*[(matrix.view(torch.int32) & -8192).view(torch.float32) for matrix in args])
+
+    left, right = torch.randn(2, 64, 64, device=device)
+    with Shortened():
+        left @ right
+
+
+@finds("aten.index_add", "accumulation")
+def test_bfloat16_accumulation(suspect, device):
+    ones = torch.ones(4096, 8, dtype=torch.bfloat16, device=device)
+    rows = torch.zeros(4096, dtype=torch.int32, device=device)
+    torch.zeros_like(ones[:2]).index_add(0, rows, ones)
+
+
+@finds("aten.mm", "Overflow")
+def test_overflow(suspect, device):
+    large = torch.full((8, 8), 200.0, dtype=torch.float16, device=device)
+    (large @ large).softmax(0).sum()
+
+
+@finds("aten.cumsum")
+def test_planted_in_integers(suspect, device):
+    with faults.InMode("cumsum", device, lambda tensor: tensor + (tensor == 10)):
+        torch.arange(6, device=device).cumsum(0)
+
+
+@finds("aten.argmax")
+def test_planted_in_an_index(suspect, device):
+    with faults.in_kernel("argmax", device, lambda tensor: (tensor + 1) % 5):
+        torch.randn(3, 5, device=device).argmax(1)
+
+
+@finds("aten.add")
+def test_planted_in_an_out_argument(suspect, device):
+    values = torch.randn(9, device=device)
+    with faults.InMode("add.out", device, lambda tensor: tensor * 1.001):
+        torch.add(values, values, out=torch.empty(0, device=device))
+
+
+@finds("aten.exp_")
+def test_planted_nan_late_in_a_long_loop(suspect, device):
+    values = torch.zeros(2**8, device=device)
+    for _ in range(9000):
+        values.exp_().zero_()
+    with faults.InMode("exp_", device, lambda tensor: tensor * torch.nan):
+        values.exp_()
+
+
+@finds("aten.mm")
+def test_planted_in_a_large_call(suspect, device):
+    with faults.InMode("mm", device, lambda tensor: tensor * 1.01):
+        torch.randn(9000, 16, device=device) @ torch.randn(16, 4000, device=device)
+
+
+@torch.library.custom_op("cases::scaled", mutates_args=())
+def scaled(values: torch.Tensor, float32_factor: float) -> torch.Tensor:
+    if values.dtype == torch.float32:
+        return values.sin() * float32_factor
+    return values.sin()
+
+
+@finds("cases.scaled")
+def test_planted_in_a_custom_operator(suspect, device):
+    scaled(torch.randn(40, device=device), 1.01)
+
+
+def test_clean_custom_operator(device):
+    scaled(torch.randn(40, device=device), 1.0)
+
+
+class Swish(torch.autograd.Function):
+    @staticmethod
+    def forward(context, factor, values):
+        context.save_for_backward(values)
+        context.factor = factor
+        return values * values.sigmoid()
+
+    @staticmethod
+    def backward(context, gradient):
+        (values,) = context.saved_tensors
+        return None, context.factor * gradient * values.sigmoid() * (1 + values * (1 - values.sigmoid()))
+
+
+@finds("Swish.backward")
+def test_planted_in_a_custom_function(suspect, device):
+    Swish.apply(1.01, torch.randn(40, device=device, requires_grad=True)).square().sum().backward()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("factor", [1.0, -1.0], ids=["derivative", "reversed"])
+def test_clean_custom_function(factor, dtype, device):
+    Swish.apply(factor, torch.randn(40, dtype=dtype, device=device, requires_grad=True)).square().sum().backward()
+
+
+def test_clean_cancellation(device):
+    values = torch.randn(64, 4096, device=device)
+    values -= values.mean(1, keepdim=True)
+    values.mean(1), values.sum(), values @ torch.ones(4096, 1, device=device), (values + 1000).var(1)
+    F.layer_norm(values + 100, [4096]), F.cross_entropy(30 * values, values.argmax(1))
+
+
+def test_clean_masks_and_ties(device):
+    mask = torch.full((4, 8), torch.finfo(torch.float32).min, device=device).triu(1)
+    (mask + mask).softmax(1), mask.half()
+    ties = torch.randint(3, (16, 300), device=device).bfloat16()
+    ties.topk(5, sorted=False), ties.sort(), ties.max(1), ties.argmin(), ties / 10 == 0.1
+    torch.zeros(3, device=device).index_put_((ties[0].long(),), torch.randn(300, device=device))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("masking", ["none", "causal", "bias"])
+@pytest.mark.parametrize("backend", ["MATH", "FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"])
+def test_clean_attention(backend, masking, dtype, device):
+    query, key, value = torch.randn(3, 2, 4, 136, 64, dtype=dtype, device=device, requires_grad=True)
+    bias = None
+    if masking == "bias":
+        bias = torch.randn(2, 1, 136, 136, dtype=dtype, device=device)
+    try:
+        with sdpa_kernel(getattr(SDPBackend, backend)):
+            output = F.scaled_dot_product_attention(query, key, value, bias, is_causal=masking == "causal")
+    except RuntimeError:
+        pytest.skip("this back end does not take these inputs here")
+    output.backward(torch.randn_like(output))
