@@ -34,6 +34,8 @@ except ImportError as error:
 add_sessions()
 
 BACKEND = "uv|virtualenv"
+PAGE = "harness/torchmatrix/_report/page"
+DENO_VARIABLES = {"DENO_NO_UPDATE_CHECK": "1"}
 
 
 @nox.session(default=False, venv_backend=BACKEND)
@@ -61,12 +63,15 @@ def run_pytest(session: nox.Session, *selection: str) -> None:
 
 @nox.session(default=False, venv_backend=BACKEND)
 def lint(session: nox.Session) -> None:
-    """Check style, types and the direction of imports."""
+    """Check style, types and the direction of imports, and the scripts of the report's page."""
     session.install("-e", ".[lint]")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
     session.run("lint-imports")
+    session.run("deno", "fmt", "--check", f"{PAGE}/scripts", f"{PAGE}/styles", env=DENO_VARIABLES)
+    session.run("deno", "lint", f"{PAGE}/scripts", env=DENO_VARIABLES)
+    session.run("deno", "check", "--quiet", f"{PAGE}/scripts", env=DENO_VARIABLES)
 
 
 @nox.session(default=False, venv_backend=BACKEND)

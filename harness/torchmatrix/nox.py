@@ -130,7 +130,7 @@ class _SharedRun:
 
     def _conclude(self, session: nox.Session, later_sessions: Sequence[str]) -> None:
         """Skip or fail the session, as its stack's columns say."""
-        from torchmatrix._report import words
+        from torchmatrix._report import headline
 
         own_columns = self._columns[session.name]
         if all(column.not_run and not column.required for column in own_columns):
@@ -141,7 +141,7 @@ class _SharedRun:
                 _fail(session, f"{reason} This session fails because no column ran.")
             session.skip(reason.removesuffix("."))
         if exit_status(own_columns):
-            _fail(session, words.headline(own_columns))
+            _fail(session, headline.of_columns(own_columns))
 
     def _any_column_ran(self) -> bool:
         columns = itertools.chain.from_iterable(self._columns.values())

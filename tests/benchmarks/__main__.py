@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import images, indexing, merging, workers
+from benchmarks import images, indexing, merging, page, workers
 
 BENCHMARKS = {
     "images": images.measure,
     "compile": workers.measure_compiling,
     "crash": workers.measure_crashes,
     "indexing": indexing.measure,
+    "page": page.measure,
     "report": merging.measure,
 }
 

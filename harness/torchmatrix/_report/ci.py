@@ -76,14 +76,12 @@ def _annotations(matrix: Matrix) -> list[_Annotation]:
     for column in current_columns(matrix.columns):
         if column.reasons and column.leaves_run_incomplete:
             annotations.append(_Annotation(f"{column.id} is {column.status}", "\n".join(column.reasons)))
-    for cause in matrix.causes:
-        if cause.known:
-            continue
+    for cause in matrix.problems:
         test = matrix.rows[cause.cells[0].row].id
         file = ""
         if ".py" in test:
             file = test.partition("::")[0]
-        annotations.append(_Annotation(words.reach(matrix, cause), f"{test}\n{cause.message}", file))
+        annotations.append(_Annotation(words.reach(matrix, cause.cells), f"{test}\n{cause.message}", file))
     return annotations
 
 

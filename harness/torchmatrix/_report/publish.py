@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from torchmatrix._base.files import replacing, write_text
-from torchmatrix._report import ci, cobertura, html, json_report, markdown, terminal
+from torchmatrix._report import badge, ci, cobertura, html, json_report, markdown, terminal
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.junit import writer as junit_writer
 from torchmatrix._results.model import current_columns
@@ -15,7 +15,8 @@ def write(matrix: Matrix, out: Path) -> None:
         json_report.write(matrix, file)
     junit_writer.write(current_columns(matrix.columns), out / "junit.xml", merged=True)
     write_text(out / "report.md", markdown.render(matrix))
-    write_text(out / "report.html", html.render(matrix))
+    write_text(out / "report.html", html.render(matrix, out))
+    write_text(out / "report-badge.svg", badge.render(matrix))
     coverage_file = results_folder.coverage_file(out)
     if matrix.coverage is not None and matrix.coverage.files:
         cobertura.write(matrix.coverage.files, coverage_file)

@@ -10,9 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from torchmatrix._base.text import first_line, plural
+from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import Colour, Outcome
 from torchmatrix._protocol.text import printable
-from torchmatrix._report import coverage_words, words
+from torchmatrix._report import audit_words, commands, coverage_words, headline, kernel_words, words
+from torchmatrix._results.analysis.audit import passes_with_a_suspect
 from torchmatrix._results.analysis.coverage import CombinedCoverage
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.analysis.rows import Row
@@ -24,10 +26,16 @@ _MOST_NOTES = 5
 _MOST_REASONS = 5
 _MOST_REASON_LINES = 12
 _MOST_CHANGES = 2
+_MOST_FINDINGS = 3
 _PLACES_WIDTH = 120
 _WIDTH_WITHOUT_A_TERMINAL = 160
 _ID_WIDTH = 100
-_STATUS_STYLES: dict[str, str] = {Status.PASSED: "green", Status.FAILED: "bold red", Status.INCOMPLETE: "bold yellow"}
+_STATUS_STYLES: dict[str, str] = {
+    Status.PASSED: "green",
+    Status.FITS: "cyan",
+    Status.FAILED: "bold red",
+    Status.INCOMPLETE: "bold yellow",
+}
 _COLOUR_STYLES = {Colour.GREEN: "green", Colour.NEUTRAL: "dim", Colour.INCOMPLETE: "yellow", Colour.RED: "bold red"}
 
 
@@ -64,22 +72,29 @@ def show(matrix: Matrix, page: Path) -> None:
         _print_reasons(screen, column)
     _print_rows(screen, matrix)
     _print_causes(screen, matrix)
+    _print_targets(screen, matrix)
+    _print_audits(screen, matrix)
     screen.print()
-    for changes in matrix.changes or ():
-        say(screen, f"Since the baseline, {words.change_summary(changes)}")
-        for line in words.change_lines(changes, _MOST_CHANGES):
-            say(screen, f"  {line}")
+    _print_differences(screen, matrix)
+    _print_changes(screen, matrix)
     if matrix.coverage is not None:
         _print_coverage(screen, matrix.coverage)
     for note in matrix.notes[:_MOST_NOTES]:
         say(screen, note, "dim")
-    if len(matrix.notes) > _MOST_NOTES:
-        say(screen, f"and {plural(len(matrix.notes) - _MOST_NOTES, 'more note')}", "dim")
-    if command := words.failed_command(matrix):
+    _print_rest(screen, len(matrix.notes) - _MOST_NOTES, "note")
+    if command := commands.after_a_fix(matrix):
         say(screen, f"After a fix: {command}")
     if all(column.not_run for column in current):
         say(screen, words.NOTHING_RAN, "yellow")
-    say(screen, f"{words.matrix_headline(matrix)}. Report: {page}", "bold")
+    if problems := headline.problems(matrix):
+        say(screen, problems)
+    say(screen, f"{headline.of_matrix(matrix)}. Report: {page}", "bold")
+
+
+def _print_rest(screen: Console, count: int, noun: str) -> None:
+    """Say how many of something were left out, if any were."""
+    if count > 0:
+        say(screen, f"and {plural(count, f'more {noun}')}", "dim")
 
 
 def _styled(cell: str | Text) -> Text:
@@ -89,10 +104,12 @@ def _styled(cell: str | Text) -> Text:
 
 
 def _print_reasons(screen: Console, column: Column) -> None:
-    for reason in column.reasons[:_MOST_REASONS]:
-        first, _, rest = reason.partition("\n")
-        say(screen, f"{column.id}: {first}", "yellow")
-        for line in rest.splitlines()[-_MOST_REASON_LINES:]:
+    for reason in words.reasons(column)[:_MOST_REASONS]:
+        say(screen, f"{column.id}: {reason.sentence}", "yellow")
+        last_lines = reason.output.splitlines()[-_MOST_REASON_LINES:]
+        if reason.error not in "\n".join(last_lines):
+            last_lines = [reason.error, "...", *last_lines]
+        for line in last_lines:
             say(screen, f"  {line}", "yellow")
 
 
@@ -110,14 +127,13 @@ def _print_rows(screen: Console, matrix: Matrix) -> None:
     for row in _sample_rows(matrix, notable_count):
         line = [Text(printable(first_line(row.id, _ID_WIDTH)))]
         for number in matrix.counted_columns:
-            line.append(_cell(row.outcome(number)))
+            line.append(_cell(row.cells[number]))
         if shows_verdicts and row.verdict:
             line.append(Text(printable(row.verdict.text)))
         lines.append(line)
     screen.print()
     screen.print(table(lines))
-    if notable_count > _MOST_ROWS:
-        say(screen, f"and {plural(notable_count - _MOST_ROWS, 'more row')}", "dim")
+    _print_rest(screen, notable_count - _MOST_ROWS, "row")
 
 
 def _sample_rows(matrix: Matrix, notable_count: int) -> list[Row]:
@@ -129,30 +145,80 @@ def _sample_rows(matrix: Matrix, notable_count: int) -> list[Row]:
     return [matrix.rows[number] for number in sorted(numbers[:_MOST_ROWS])]
 
 
-def _cell(outcome: Outcome | None) -> Text:
-    if outcome is None:
+def _cell(cell: Result | None) -> Text:
+    if cell is None:
         return Text("-", "dim")
-    if outcome in (Outcome.FLAKY, Outcome.XPASSED):  # green, but worth a look
-        return Text(outcome.label, "yellow")
-    return Text(outcome.label, _COLOUR_STYLES[outcome.colour])
+    if passes_with_a_suspect(cell) or cell.outcome in (Outcome.FLAKY, Outcome.XPASSED):  # green, but worth a look
+        return Text(words.cell_label(cell), "yellow")
+    return Text(words.cell_label(cell), _COLOUR_STYLES[cell.outcome.colour])
 
 
 def _print_causes(screen: Console, matrix: Matrix) -> None:
-    new_causes = [cause for cause in matrix.causes if not cause.known]
-    for cause in new_causes[:_MOST_CAUSES]:
+    for cause in matrix.problems[:_MOST_CAUSES]:
         screen.print()
-        say(screen, f"{words.reach(matrix, cause)}: {cause.message}", "red")
+        say(screen, f"{words.cause_title(matrix, cause)}: {cause.message}", "red")
+        if cause.place:
+            say(screen, f"  at {cause.place}")
         if cause.advice:
             say(screen, f"  {cause.advice}")
-        if command := words.rerun_command(matrix, cause):
+        if command := commands.to_rerun(matrix, cause):
             say(screen, f"  rerun: {command}")
-        if command := words.debug_command(matrix, cause):
+        if command := commands.to_debug(matrix, cause):
             say(screen, f"  debug: {command}")
-        verdict = matrix.rows[cause.cells[0].row].verdict
-        if verdict and verdict.next_run:
-            say(screen, f"  to settle it: {verdict.next_run}")
-    if len(new_causes) > _MOST_CAUSES:
-        say(screen, f"and {plural(len(new_causes) - _MOST_CAUSES, 'more cause')}", "dim")
+        if command := commands.to_settle(matrix, cause):
+            say(screen, f"  to settle it: {command}")
+    _print_rest(screen, len(matrix.problems) - _MOST_CAUSES, "problem")
+
+
+def _print_targets(screen: Console, matrix: Matrix) -> None:
+    columns = kernel_words.target_columns(matrix)
+    if not columns:
+        return
+    screen.print()
+    for column in columns:
+        say(screen, f"{column.id}: {kernel_words.checks(column)}")
+    say(screen, kernel_words.LIMITS)
+    if matrix.kernels is None:
+        return
+    say(screen, f"{kernel_words.table_summary(matrix.kernels)}.")
+    rows = kernel_words.needing_a_look(matrix.kernels)
+    lines = [["kernel", *(column.id for column in matrix.kernels.columns)]]
+    for row in rows[:_MOST_FINDINGS]:
+        lines.append([row.name, *map(kernel_words.cell_summary, row.cells)])
+    if rows:
+        screen.print(table(lines))
+    _print_rest(screen, len(rows) - _MOST_FINDINGS, "kernel")
+
+
+def _print_audits(screen: Console, matrix: Matrix) -> None:
+    groups = audit_words.suspect_groups(matrix)
+    if matrix.audits or groups:
+        screen.print()
+    for number, summary in matrix.audits.items():
+        say(screen, f"{matrix.columns[number].id}: {audit_words.summary(summary)}")
+        for entry in summary.unchecked[:_MOST_FINDINGS]:
+            say(screen, f"  not checked: {audit_words.unchecked(entry)}", "dim")
+    for group in groups[:_MOST_FINDINGS]:
+        say(screen, f"Suspect {audit_words.suspect_summary(group.suspect)}", "yellow")
+        for line in audit_words.group_lines(matrix, group):
+            say(screen, f"  {line}")
+    _print_rest(screen, len(groups) - _MOST_FINDINGS, "suspect")
+
+
+def _print_differences(screen: Console, matrix: Matrix) -> None:
+    for kind, differences in audit_words.by_kind(matrix.differences).items():
+        say(screen, audit_words.kind_summary(kind, differences), "yellow")
+        for difference in differences[:_MOST_CHANGES]:
+            say(screen, f"  {first_line(matrix.rows[difference.row].id, _ID_WIDTH)}: {difference.text}")
+
+
+def _print_changes(screen: Console, matrix: Matrix) -> None:
+    for changes in matrix.changes or ():
+        say(screen, f"Since the baseline, {words.change_summary(changes)}")
+        for line in words.change_lines(changes, _MOST_CHANGES):
+            say(screen, f"  {line}")
+    for entry in matrix.not_compared:
+        say(screen, words.not_compared(entry), "yellow")
 
 
 def _print_coverage(screen: Console, coverage: CombinedCoverage) -> None:

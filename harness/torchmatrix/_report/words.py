@@ -1,42 +1,52 @@
-"""The phrases that the forms of the report share."""
+"""The phrases about columns, causes and baselines that the forms of the report share."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from torchmatrix._base.errors import Exit
 from torchmatrix._base.text import plural
-from torchmatrix._protocol.outcome import RED, Outcome
-from torchmatrix._results.analysis import rerun
-from torchmatrix._results.analysis.baseline import Changes
-from torchmatrix._results.analysis.causes import Cause
+from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.outcome import Outcome
+from torchmatrix._results.analysis import tracebacks
+from torchmatrix._results.analysis.audit import passes_with_a_suspect
+from torchmatrix._results.analysis.baseline import ChangeKind, Changes, NotCompared
+from torchmatrix._results.analysis.causes import Cause, Place
 from torchmatrix._results.analysis.matrix import Matrix
-from torchmatrix._results.model import Column, Status, current_columns, exit_status
+from torchmatrix._results.model import Column
 
-_LONGEST_LIST_OF_TESTS = 2000  # in characters
+_LONGEST_LIST_OF_COLUMNS = 70  # in characters
 NOTHING_RAN = (
-    "No column ran. `torchmatrix run cpu` needs no GPU, `--device cpu` tries a vendor's stack without one, "
-    "and `torchmatrix doctor` says what is missing."
+    "No column ran. `torchmatrix run cpu` needs no GPU, `--on-missing check` checks the kernels for GPUs that are "
+    "absent, `--device cpu` tries a vendor's stack without one, and `torchmatrix doctor` says what is missing."
 )
 
 
-def headline(columns: Sequence[Column]) -> str:
-    current = current_columns(columns)
-    total = plural(len(current), "column")
-    run_status = exit_status(columns)
-    if run_status is Exit.TESTS_FAILED:
-        red_columns = [column for column in current if column.count(RED)]
-        failures = sum(column.count(RED) for column in red_columns)
-        return f"Failed: {plural(failures, 'failure')} in {len(red_columns)} of {total}"
-    passed = [column for column in current if column.status in (Status.PASSED, Status.FITS)]
-    if run_status is Exit.OK:
-        return f"Passed: {len(passed)} of {total} passed"
-    return f"Incomplete: {len(passed)} of {total} passed"
+class Reason(NamedTuple):
+    """Why a column is not complete: a sentence, and the output that it introduces."""
+
+    sentence: str
+    output: str
+    error: str  # the output's line that states the error, if one does
 
 
-def matrix_headline(matrix: Matrix) -> str:
-    if matrix.misses_coverage_threshold and exit_status(matrix.columns) is not Exit.TESTS_FAILED:
-        return "Failed: the coverage threshold is not reached"
-    return headline(matrix.columns)
+class Span(NamedTuple):
+    text: str
+    is_code: bool
+
+
+def spans(sentence: str) -> list[Span]:
+    """Split a sentence at its pairs of backticks."""
+    parts = re.split(r"`([^`\n]+)`", sentence)
+    return [Span(text, is_code=number % 2 == 1) for number, text in enumerate(parts)]
+
+
+def reasons(column: Column) -> list[Reason]:
+    split_reasons = []
+    for text in column.reasons:
+        sentence, _, output = text.partition("\n")
+        split_reasons.append(Reason(sentence, output, tracebacks.error_line(output)))
+    return split_reasons
 
 
 def status(column: Column) -> str:
@@ -62,6 +72,8 @@ def torch_version(column: Column) -> str:
 
 def device(column: Column) -> str:
     """Name a column's GPUs, with the number of each kind, or else its device."""
+    if column.target:
+        return f"as {column.target.card or column.target.arch}"
     parts = []
     for name, count in Counter(_gpu_names(column)).items():
         if count == 1:
@@ -105,53 +117,75 @@ def summary(columns: Sequence[Column]) -> list[list[str]]:
     return [heading, *lines]
 
 
-def reach(matrix: Matrix, cause: Cause) -> str:
+def reach(matrix: Matrix, cells: Sequence[Place]) -> str:
     """Return a phrase such as "3 tests on cuda, rocm"."""
-    column_ids = [matrix.columns[number].id for number in cause.columns]
-    return f"{plural(len(cause.rows), 'test')} on {', '.join(column_ids)}"
+    tests = plural(len({cell.row for cell in cells}), "test")
+    column_numbers = sorted({cell.column for cell in cells})
+    column_ids = ", ".join(matrix.columns[number].id for number in column_numbers)
+    if len(column_numbers) > 1 and len(column_ids) > _LONGEST_LIST_OF_COLUMNS:
+        return f"{tests} on {len(column_numbers)} columns"
+    return f"{tests} on {column_ids}"
 
 
-def rerun_command(matrix: Matrix, cause: Cause) -> str:
-    """Return one command for all of a cause's tests, in the column that has most of them, or an empty string."""
-    ((number, _),) = Counter(cell.column for cell in cause.cells).most_common(1)
-    column = matrix.columns[number]
-    rows = [matrix.rows[row] for row in cause.rows]
-    tests = [row.real_id(number) for row in rows if row.cells[number] is not None]
-    if sum(map(len, tests)) > _LONGEST_LIST_OF_TESTS:
-        return rerun.failed_command(column, for_all_columns=False)
-    return rerun.command(column, *tests)
+def novelty(cause: Cause) -> str:
+    """Return "new", or a phrase such as "2 new failures" for an old problem that has grown, or nothing."""
+    if cause.is_new:
+        return "new"
+    if cause.new_failures:
+        return plural(cause.new_failures, "new failure")
+    return ""
 
 
-def debug_command(matrix: Matrix, cause: Cause) -> str:
-    first = cause.cells[0]
-    return rerun.debug_command(matrix.columns[first.column], matrix.rows[first.row].real_id(first.column))
+def cause_title(matrix: Matrix, cause: Cause) -> str:
+    """Return a phrase such as "3 tests on rocm (new)"."""
+    if words := novelty(cause):
+        return f"{reach(matrix, cause.cells)} ({words})"
+    return reach(matrix, cause.cells)
 
 
-def failed_command(matrix: Matrix) -> str:
-    """Return the command that updates the red cells after a fix, if all of them came from one results folder."""
-    red_columns = [column for column in current_columns(matrix.columns) if column.count(RED)]
-    commands = {rerun.failed_command(column, for_all_columns=True) for column in red_columns}
-    if len(commands) != 1:
-        return ""
-    return commands.pop()
+def cell_label(cell: Result) -> str:
+    if passes_with_a_suspect(cell):
+        return f"{cell.outcome.label}, suspect"
+    return cell.outcome.label
+
+
+def compared_columns(changes: Changes) -> str:
+    text = changes.column
+    if changes.baseline != changes.column:
+        text += f" against {changes.baseline}"
+    if changes.caution:
+        text += f" ({changes.caution})"
+    return text
+
+
+def change_count(kind: ChangeKind, count: int) -> str:
+    if kind is ChangeKind.NEW_FAILURE:
+        return plural(count, kind.label)
+    return f"{count:,} {kind.label}"
 
 
 def change_summary(changes: Changes) -> str:
-    parts = []
-    for kind, tests in changes.tests.items():
-        if tests:
-            parts.append(f"{kind.label}: {len(tests):,}")
+    parts = [change_count(kind, len(tests)) for kind, tests in changes.tests.items() if tests]
     if changes.packages:
-        parts.append(f"packages changed: {len(changes.packages)}")
-    subject = changes.column
-    if changes.baseline != changes.column:
-        subject += f" against {changes.baseline}"
-    return f"{subject}: {'; '.join(parts) or 'no change'}"
+        parts.append(f"{plural(len(changes.packages), 'package')} changed")
+    return f"{compared_columns(changes)}: {', '.join(parts) or 'no change'}"
 
 
 def change_lines(changes: Changes, most_of_a_kind: int) -> Iterator[str]:
     for kind, tests in changes.tests.items():
         for test in tests[:most_of_a_kind]:
             yield f"{kind.label}: {test}"
-    for name, change in list(changes.packages.items())[:most_of_a_kind]:
-        yield f"{name}: {change.before or 'absent'} -> {change.now or 'absent'}"
+        if len(tests) > most_of_a_kind:
+            yield f"{kind.label}: and {len(tests) - most_of_a_kind:,} more"
+    yield from package_lines(changes)[:most_of_a_kind]
+
+
+def package_lines(changes: Changes) -> list[str]:
+    lines = []
+    for name, change in changes.packages.items():
+        lines.append(f"{name}: {change.before or 'absent'} -> {change.now or 'absent'}")
+    return lines
+
+
+def not_compared(entry: NotCompared) -> str:
+    return f"{entry.column} was not compared: {entry.reason}."

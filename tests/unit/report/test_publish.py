@@ -1,12 +1,15 @@
 """What must hold in every form of the report."""
 
+import html
 import json
+from xml.etree import ElementTree
 
 import jsonschema
 from markdown_it import MarkdownIt
 
 from support.columns import column, example_columns, failed
 from support.command import REPOSITORY
+from support.findings import columns_with_findings
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._report import markdown, publish
@@ -36,7 +39,11 @@ def test_summaries_stay_small_however_much_fails(capsys, tmp_path):
 
 
 def test_the_schema_describes_report_json(tmp_path):
-    columns = [*example_columns(), column("rocm", {outcome.value: outcome.value for outcome in Outcome})]
+    columns = [
+        *example_columns()[1:],
+        *columns_with_findings(),
+        column("rocm", {outcome.value: outcome.value for outcome in Outcome}),
+    ]
     publish.write(matrix.build(columns, example_columns(2)), tmp_path)
     jsonschema.validate(json.loads((tmp_path / "report.json").read_text()), SCHEMA)
     assert SCHEMA["properties"]["columns"]["items"]["properties"]["status"]["enum"] == list(Status)
@@ -53,3 +60,45 @@ def test_a_cells_note_is_stored_and_counted(tmp_path):
     stored = {test["id"]: test["results"]["cuda"]["note"] for test in report["tests"]}
     assert stored == {test: cell.note for test, cell in cells.items()}
     assert report["notes"] == ["cuda, 2 tests: It ran alone."]
+
+
+def test_the_page_the_terminal_and_markdown_use_the_same_words(capsys, tmp_path):
+    merged = matrix.build(columns_with_findings(), [column("cuda", {"t.py::test_sum": "passed"})])
+    publish.write(merged, tmp_path)
+    publish.show(merged, tmp_path)
+    phrases = [
+        "Failed: 2 problems in 2 of 4 columns",
+        "Since the baseline: 1 new problem, 1 not compared. Problems: 1 on cuda, 1 on rocm.",
+        "2 of 2 tests with a kernel reached their end. Checked: 2 kernels in 2 forms, with triton 3.9.0.",
+        "Not checked: values, vendor libraries, C++ extensions.",
+        "2 kernels: 1 failing, 1 near a limit",
+        "96 of 64 KiB",
+        "96 registers, 3 spills",
+        "aten.index_add gives wrong values",
+        "Green all the same: 1 test on cuda.",
+        "Elsewhere: 0.5 eps on cpu.",
+        "aten.rand, 6 calls: it is random",
+        "Peak memory differs: 1 test",
+        "cpu was not compared",
+    ]
+    stored = [html.unescape((tmp_path / name).read_text()) for name in ("report.md", "report.html")]
+    for text in [capsys.readouterr().out, *stored]:
+        assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+def test_report_json_is_version_2_only_with_a_target(tmp_path):
+    def report(columns):
+        publish.write(matrix.build(columns), tmp_path)
+        return json.loads((tmp_path / "report.json").read_text())
+
+    audited = report(columns_with_findings()[:2])
+    (suspect,) = audited["tests"][0]["results"]["cuda"]["suspects"]
+    assert (audited["version"], suspect["elsewhere"]) == (1, {"cpu": {"error": 0.5, "same_test": True}})
+    with_targets = report(columns_with_findings())
+    assert (with_targets["version"], with_targets["kernels"][0]["results"]["cpu+gfx942"]["fit"]) == (2, "fails")
+
+
+def test_the_badge_names_each_vendors_state(tmp_path):
+    publish.write(matrix.build([*columns_with_findings()[:3], example_columns()[2]]), tmp_path)
+    texts = [node.text for node in ElementTree.parse(tmp_path / "report-badge.svg").findall(".//{*}text")]
+    assert texts == ["torchmatrix", "cpu passed", "cuda failed", "</script><img src=x onerror... incomplete"]

@@ -45,6 +45,11 @@ class Changes:
     caution: str = ""  # why the two columns are not alike
     still_red: set[str] = field(default_factory=set)
 
+    @property
+    def urgency(self) -> tuple[int, int]:
+        """Return a key that is largest for the column with most new failures, and then for that with most changes."""
+        return len(self.tests[ChangeKind.NEW_FAILURE]), sum(map(len, self.tests.values()))
+
 
 class NotCompared(NamedTuple):
     column: str

@@ -1,0 +1,27 @@
+// Shares the grid's width out between names, cells and verdicts.
+
+import { countedColumns, data } from "page/report.js";
+
+const NARROWEST_CELL = 26;
+const WIDEST_CELL = 96;
+const NARROWEST_CELL_WITH_A_WORD = 72;
+const NARROWEST_GRID_WITH_VERDICTS = 860;
+
+/** @typedef {ReturnType<typeof layoutFor>} Layout */
+
+/** @param {number} width */
+export function layoutFor(width) {
+  const count = data.columns.length;
+  const isNarrow = width < NARROWEST_GRID_WITH_VERDICTS;
+  const hasVerdicts = countedColumns.length > 1 && data.verdicts.length > 0;
+  let name = Math.min(320, Math.round(width * 0.5));
+  let verdict = 0;
+  if (hasVerdicts && !isNarrow) verdict = 240;
+  const cell = Math.max(NARROWEST_CELL, Math.min(WIDEST_CELL, Math.floor((width - name - verdict) / count)));
+  const spare = Math.max(0, width - name - verdict - cell * count);
+  if (verdict) verdict += Math.floor(spare / 3);
+  name = Math.max(name, width - verdict - cell * count);
+  let lineHeight = 28;
+  if (isNarrow) lineHeight = 40; // the verdict goes under the name
+  return { name, cell, verdict, lineHeight, isNarrow, showsWords: cell >= NARROWEST_CELL_WITH_A_WORD };
+}
