@@ -95,6 +95,14 @@ def contracts(session: nox.Session) -> None:
     session.run("python", "-m", "contracts", *session.posargs, env={"PYTHONPATH": "tests"})
 
 
+@nox.session(default=False, venv_backend=BACKEND)
+def audit(session: nox.Session) -> None:
+    """Check `--audit` on real models and planted faults. The arguments are a stack, and options of `run`."""
+    session.install("-e", ".")
+    for check in ("audit", "audit.behaviour"):
+        session.run("python", "-m", check, *session.posargs, env={"PYTHONPATH": "tests"})
+
+
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Measure the harness beside doing the same by hand."""

@@ -22,7 +22,7 @@ EXPECTATION = re.compile(r"\[(?P<operator>\w+\.\w+)(?: (?P<cause>\w+))?")
 
 def complaint_about(test, result):
     """Return what is wrong with a test's audit, or nothing."""
-    if result.outcome in RED and "case_op_db" not in test:
+    if result.outcome in RED:
         return f"{result.outcome.value}: {result.message[:500]}\n{result.details[:1500]}\n{result.details[-1500:]}"
     if result.outcome is Outcome.SKIPPED:
         return ""

@@ -7,7 +7,7 @@ from pathlib import Path
 from torchmatrix._base.locations import bundled
 
 FOLDER = Path(__file__).resolve().parent
-NEED_TORCH = ("test_torch_internals.py", "test_suites_compat.py")
+NEED_TORCH = ("test_torch_internals.py", "test_audit_compat.py", "test_suites_compat.py")
 
 
 def main():

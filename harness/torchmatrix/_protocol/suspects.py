@@ -8,7 +8,7 @@ EAGER = "eager"
 COMPILED = "compiled"
 # No error is larger. A result that has no distance from the right one gets it: a NaN, an integer, a shape or a dtype.
 LARGEST_ERROR = 1e9
-SCRIPT_LIMIT = 1024 * 1024
+SCRIPT_LIMIT = 2 * 1024 * 1024
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,11 @@ def test_planted_in_a_back_end(suspect, device):
     assert len(graphs) == 1
 
 
+@pytest.mark.parametrize("suspect", ["aten._to_copy cast"])
+def test_a_dropped_cast(suspect, device):
+    torch.compile(lambda values: values.exp().half().float() + 1)(torch.randn(4, 9, device=device))
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_clean_layers(dynamic, device):
     step(torch.compile(layers, dynamic=dynamic), device)

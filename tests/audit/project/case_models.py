@@ -34,6 +34,21 @@ def test_clean(family, precision, device):
     models.train(model, batch, autocast=precision == "autocast")
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("family", ["gpt2", "resnet", "vit"])
+def test_clean_inference(family, precision, device):
+    model, batch = models.build(family, device, models.DTYPES[precision])
+    with torch.inference_mode():
+        model.eval()(**batch)
+
+
+@pytest.mark.parametrize("name", ["addmm"], ids=named)
+def test_one_percent_in_inference(name, device):
+    model, batch = models.build("bert", device)
+    with torch.inference_mode(), faults.in_kernel(name, device, lambda tensor: tensor * 1.01):
+        model.eval()(**batch)
+
+
 @pytest.mark.parametrize("options", [{"foreach": True}, {"fused": True}], ids=str)
 def test_clean_optimizer(options, device):
     models.train(*models.build("llama", device), steps=3, **options)

@@ -23,8 +23,9 @@ def test_tf32_in_a_product(suspect, device):
 def test_tf32_in_a_convolution(suspect, device):
     if device == "cpu":
         pytest.skip("a CPU has no TF32")
-    torch.backends.cudnn.allow_tf32 = True
-    F.conv2d(torch.randn(4, 32, 12, 12, device=device), torch.randn(32, 32, 3, 3, device=device))
+    pictures = torch.randn(8, 64, 32, 32, device=device).contiguous(memory_format=torch.channels_last)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=True):
+        F.conv2d(pictures, torch.randn(64, 64, 3, 3, device=device))
 
 
 @finds("aten.mm", "TF32")

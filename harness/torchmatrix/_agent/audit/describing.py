@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from ..._protocol.suspects import EAGER, Suspect
 from . import causes, references, tensors, wording
 from .checking import Call, Verdict
@@ -14,6 +16,7 @@ from .findings import CannotCheckError, rounded
 from .literals import LiteralWriter
 from .references import comparable
 from .sources import Source
+from .tensors import Tensor
 
 _OUTPUTS = '''
 def outputs_of(function, arguments):
@@ -50,7 +53,7 @@ def suspect_for(call: Call, verdict: Verdict, originals: dict[str, Any], device_
         subject = f"its output {verdict.place}"
     message = wording.difference(subject, verdict.result, verdict.comparison)
     cause = causes.likely_cause(call, verdict, device_type)
-    writer = LiteralWriter([call.arguments, verdict.result.expected])
+    writer = LiteralWriter(call.arguments)
     try:
         paragraphs = [f"{operator.function} gives a wrong result.", message, cause, writer.notice]
         script = writer.opening(paragraphs, device_type) + _script_body(call, verdict, originals, writer)
@@ -76,37 +79,50 @@ def suspect_for(call: Call, verdict: Verdict, originals: dict[str, Any], device_
 
 def _script_body(call: Call, verdict: Verdict, originals: dict[str, Any], writer: LiteralWriter) -> str:
     operator = call.operator
-    definition = references.DEFINITIONS.get(operator.family)
-    form = comparable.FORMS.get(operator.family)
-    helpers = [_OUTPUTS.format(written=list(operator.written))]
-    if form:
-        helpers.append(_source_with_helpers(form))
+    helpers: list[str] = []
     lines = ["arguments = {"]
     for name, original in originals.items():
         lines.append(f"    {name!r}: {writer.value(call.arguments[name], original)},")
     lines.append("}")
     function = f"torch.ops.{operator.function}"
-    if writer.keeps_values:
+    expected = _in_fewest_bytes(verdict)
+    if writer.keeps_values and writer.makes_room_for(expected):
         lines.append("# What the operator gives for these arguments in float64 on the CPU.")
-        lines.append(f"expected = {writer.tensor(verdict.result.expected.contiguous(), 'cpu')}")
+        lines.append(f"expected = {writer.tensor(expected, 'cpu')}")
     else:
         helpers.append(_WIDEN)
         lines.append("exact_arguments = {name: in_float64(value) for name, value in arguments.items()}")
-        reference = function
-        if definition:
+        if definition := references.DEFINITIONS.get(operator.family):
             helpers.append(_source_with_helpers(definition))
-            reference = definition.__name__
-        lines.append(f"expected = {_outputs(reference, 'exact_arguments', form)}[{verdict.place}]")
-    lines.append(f"actual = {_outputs(function, 'arguments', form)}[{verdict.place}]")
+            lines.append(f"expected = {definition.__name__}(**exact_arguments)[{verdict.place}]")
+        else:
+            lines.append(f"expected = {_output_of(function, 'exact_arguments', call, verdict, helpers)}")
+    lines.append(f"actual = {_output_of(function, 'arguments', call, verdict, helpers)}")
     lines.append(wording.assertion(verdict.result, verdict.comparison, writer.keeps_values))
-    return "\n" + "\n".join(helpers) + "\n\n" + "\n".join(lines) + "\n"
+    return "\n".join(["", *dict.fromkeys(helpers), "", *lines, ""])
 
 
-def _outputs(function: str, arguments: str, form: Callable[..., Any] | None) -> str:
+def _in_fewest_bytes(verdict: Verdict) -> Tensor:
+    """Return the reference in float32, if that is ample for the result's dtype and holds its values."""
+    expected = verdict.result.expected.contiguous()
+    is_narrow = expected.dtype == torch.float64 and verdict.result.actual.element_size() <= 4
+    if is_narrow and torch.equal(expected.float().isfinite(), expected.isfinite()):
+        return expected.float()
+    return expected
+
+
+def _output_of(function: str, arguments: str, call: Call, verdict: Verdict, helpers: list[str]) -> str:
+    """Return the expression for the wrong output, and add the source of the functions that it needs to `helpers`."""
+    operator = call.operator
+    form = comparable.FORMS.get(operator.family)
+    if operator.returns_one_tensor and len(call.outputs) == 1 and not form:
+        return f"{function}(**{arguments})"
+    helpers.append(_OUTPUTS.format(written=list(operator.written)))
     outputs = f"outputs_of({function}, {arguments})"
     if form:
-        return f"{form.__name__}({outputs}, {arguments})"
-    return outputs
+        helpers.append(_source_with_helpers(form))
+        outputs = f"{form.__name__}({outputs}, {arguments})"
+    return f"{outputs}[{verdict.place}]"
 
 
 def _source_with_helpers(function: Callable[..., Any]) -> str:

@@ -15,7 +15,7 @@ from ..._protocol.suspects import EAGER
 from ..compat import torch_compiler, torch_dispatch
 from . import checking, describing, findings, parts, references, tensors
 from .findings import CannotCheckError, Findings
-from .isolation import refusing_random_numbers, require_undisturbed, working_on
+from .isolation import require_undisturbed, working_on
 from .operators import Operator, draws_random_numbers, operator_for
 from .sources import Source, SourceFinder
 from .tape import Tape
@@ -74,6 +74,8 @@ class OperatorWatcher:
             current.add_unchecked(f"higher_order.{function.name()}", CannotCheckError("it runs a graph or a kernel"))
             return torch_dispatch.run(function, args, kwargs)
         operator = operator_for(function)
+        if operator.is_composite and _can_look_inside(operator, tensors.tensors_in([args, kwargs])):
+            return torch_dispatch.run_parts_under(self.mode, function, args, kwargs)
         if not operator.computes_values:
             self._bare_allocations += "empty" in operator.family
             return torch_dispatch.run(function, args, kwargs)
@@ -133,8 +135,7 @@ class OperatorWatcher:
             if has_own_kernel and pending.device_type != "cpu" and not torch_dispatch.has_kernel(function, "CPU"):
                 raise CannotCheckError("its kernel may only run on a GPU")
             if self.wrong_calls == wrong_calls:
-                with refusing_random_numbers():
-                    self._check(pending, returned, current)
+                self._check(pending, returned, current)
         return returned
 
     def _check(self, pending: _PendingCall, returned: Any, current: Findings) -> None:
@@ -185,6 +186,13 @@ class OperatorWatcher:
         if node in self._source_by_autograd_node:
             return self._source_by_autograd_node[node]
         return self._sources.of_caller()
+
+
+def _can_look_inside(operator: Operator, inputs: list[Any]) -> bool:
+    """Say whether a composite operator runs as its parts. It only arrives whole where autograd is off altogether."""
+    if not inputs or torch_dispatch.has_other_modes() or not all(map(tensors.is_plain, inputs)):
+        return False
+    return not torch_dispatch.has_kernel_for_device(operator.function, _device_type(inputs, {}))
 
 
 def _device_type(inputs: list[Any], arguments: dict[str, Any]) -> str:

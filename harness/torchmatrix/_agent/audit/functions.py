@@ -121,7 +121,7 @@ def _is_deliberate(verdict: judging.Verdict) -> bool:
 
 def _suspect(forward: _ForwardPass, verdict: judging.Verdict) -> Suspect:
     reference = "the derivative of its forward pass"
-    difference = wording.difference(f"the {verdict.slot}", verdict.result, verdict.comparison, reference)
+    difference = wording.difference(str(verdict.slot), verdict.result, verdict.comparison, reference)
     return Suspect(
         forward.name,
         EAGER,

@@ -6,13 +6,11 @@ import contextlib
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
 from ..compat import torch_dispatch
 from .findings import CannotCheckError, Findings
-from .operators import draws_random_numbers, operator_for
 
 
 class _Thread(threading.local):
@@ -39,22 +37,6 @@ def working_on(subject: str, current: Findings) -> Iterator[None]:
             current.add_unchecked(subject, error)
         finally:
             _thread.is_working = False
-
-
-@contextlib.contextmanager
-def refusing_random_numbers() -> Iterator[None]:
-    """Run the project's own code as a reference, and stop it before it draws a random number."""
-
-    def refuse(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if not torch_dispatch.is_higher_order(function):
-            operator = operator_for(function)
-            is_own_noise = kwargs.get("generator") is not None and operator.family == "randn"
-            if draws_random_numbers(operator, operator.bind(args, kwargs)) and not is_own_noise:
-                raise CannotCheckError("it draws random numbers")
-        return function(*args, **kwargs)
-
-    with torch_dispatch.Mode(refuse).active():
-        yield
 
 
 def require_undisturbed(device_type: str) -> None:

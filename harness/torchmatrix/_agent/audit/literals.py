@@ -15,7 +15,7 @@ from .causes import precision_settings
 from .findings import CannotCheckError
 from .tensors import Tensor, is_inexact, span, tensors_in
 
-_LARGEST_DATA = 256 * 1024
+_LARGEST_DATA = 512 * 1024
 # A run with thousands of suspects must not fill the disk. Past this many bytes, only small inputs are kept.
 _DATA_OF_A_PROCESS = 8 * 1024 * 1024
 _LARGEST_DATA_AFTER_THAT = 4 * 1024
@@ -50,13 +50,17 @@ class LiteralWriter:
     """Writes one script's tensors: with their values if all of them are small enough together, or else without."""
 
     def __init__(self, values: Any) -> None:
-        self._size = sum(span(tensor) * tensor.element_size() for tensor in tensors_in(values))
         self._limit = _LARGEST_DATA
-        if _Process.room < self._size:
+        if _Process.room <= 0:
             self._limit = _LARGEST_DATA_AFTER_THAT
-        self.keeps_values = self._size <= self._limit
-        if self.keeps_values:
-            _Process.room -= self._size
+        self.keeps_values = self.makes_room_for(values)
+
+    def makes_room_for(self, values: Any) -> bool:
+        size = sum(span(tensor) * tensor.element_size() for tensor in tensors_in(values))
+        if size > self._limit:
+            return False
+        _Process.room -= size
+        return True
 
     @property
     def notice(self) -> str:
@@ -75,10 +79,18 @@ class LiteralWriter:
         lines = [f'"""{text}\n"""', ""]
         if self.keeps_values:
             lines += ["import base64", "import zlib"]
-        lines += ["from math import inf, nan", "", "import torch", "", *_settings(device_type), ""]
+        lines += [
+            "from math import inf, nan",
+            "",
+            "import torch",
+            "",
+            "torch.manual_seed(0)",
+            *_settings(device_type),
+            "",
+        ]
         if self.keeps_values:
             return "\n".join([*lines, _STORED])
-        return "\n".join([*lines[:-1], "torch.manual_seed(0)", "", _RANDOM])
+        return "\n".join([*lines, _RANDOM])
 
     def tensor(self, copy: Tensor, device: Any, original: Tensor | None = None) -> str:
         """Write a tensor. Without values, it is laid out as the original, of which `copy` may be a part."""

@@ -30,7 +30,9 @@ class Operator:
     keyword_only: tuple[str, ...]
     written: tuple[str, ...]  # the parameters that it writes to
     only_written: tuple[str, ...]  # those that it does not read
+    returns_one_tensor: bool
     computes_values: bool
+    is_composite: bool  # it is defined in other operators
     is_random: bool
     is_pointwise: bool
 
@@ -80,7 +82,9 @@ def operator_for(function: Any) -> Operator:
         keyword_only=tuple(each.name for each in schema.arguments if each.kwarg_only),
         written=tuple(written),
         only_written=tuple(only_written),
+        returns_one_tensor=[str(each.type) for each in schema.returns] == ["Tensor"],
         computes_values=not computes_nothing,
+        is_composite=torch_dispatch.is_composite(function),
         is_random=torch.Tag.nondeterministic_seeded in function.tags,
         is_pointwise=torch.Tag.pointwise in function.tags or family in ("to_copy", "copy", "fill", "zero"),
     )

@@ -47,12 +47,15 @@ def is_inexact(dtype: Any) -> bool:
     return bool(dtype.is_floating_point or dtype.is_complex)
 
 
+def is_plain(tensor: Tensor) -> bool:
+    if torch_dispatch.is_subclass_with_own_operators(tensor):
+        return False
+    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
+
+
 def require_plain(tensors: list[Tensor]) -> None:
-    for tensor in tensors:
-        if torch_dispatch.is_subclass_with_own_operators(tensor):
-            raise CannotCheckError("it works on a tensor subclass")
-        if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
-            raise CannotCheckError("it works on sparse, nested or quantized tensors")
+    if not all(map(is_plain, tensors)):
+        raise CannotCheckError("its tensors are sparse, nested, quantized or of a subclass")
 
 
 def span(tensor: Tensor) -> int:

@@ -15,12 +15,13 @@ def difference(subject: str, result: Result, comparison: Comparison, reference: 
     index = comparison.index
     actual_value = actual[index].to(widest(actual.dtype)).item()
     expected_value = expected[index].item()
-    count = f"{comparison.wrong_elements:,} of {actual.numel():,} checked elements of {subject}"
+    count = f"{comparison.wrong_elements:,} of {actual.numel():,} checked elements"
+    where = f"Wrong in {count} of {subject}: element {list(index)}"
+    if not index:
+        where = f"The value of {subject}"
     if not is_inexact(actual.dtype):
-        return f"Wrong in {count}: element {list(index)} is {actual_value}, and should be {expected_value}."
-    text = (
-        f"Wrong in {count}: element {list(index)} is {actual_value:.8g}, where {reference} gives {expected_value:.8g}."
-    )
+        return f"{where} is {actual_value}, and should be {expected_value}."
+    text = f"{where} is {actual_value:.8g}, where {reference} gives {expected_value:.8g}."
     if comparison.error >= LARGEST_ERROR:
         return text
     tolerance = result.tolerance

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 __all__ = ["tree_leaves", "tree_map"]
 
-AUTOCAST_DEVICES = ("cpu", "cuda", "xpu")
+DEVICE_TYPES = ("cpu", "cuda", "xpu")
 _C = torch._C
 _KEY = _C.DispatchKey
 # torch switches these off inside a mode. A kernel that makes a conjugate view of its own would then be wrong.
@@ -160,6 +160,13 @@ def run_kernel_under(mode: Mode, function: Any, device_type: str, args: tuple[An
         return function.redispatch(_C.DispatchKeySet(getattr(_KEY, device_type.upper())), *args, **kwargs)
 
 
+def run_parts_under(mode: Mode, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run a composite operator, with the mode watching the operators that it is made of."""
+    __tracebackhide__ = True
+    with mode.active(), _C.DisableTorchFunction():
+        return function._op_dk(_KEY.CompositeImplicitAutograd, *args, **kwargs)
+
+
 def follow_autocast() -> None:
     """Keep track of where autocast is on, for `run_kernel_under`."""
 
@@ -167,7 +174,7 @@ def follow_autocast() -> None:
         @functools.wraps(method)
         def call_and_follow(*args: Any) -> Any:
             returned = method(*args)
-            _thread.autocast_devices = tuple(filter(torch.is_autocast_enabled, AUTOCAST_DEVICES))
+            _thread.autocast_devices = tuple(filter(torch.is_autocast_enabled, DEVICE_TYPES))
             return returned
 
         hide_from_compiler(call_and_follow)
@@ -244,9 +251,20 @@ def has_kernel(function: Any, key: str) -> bool:
     return bool(_C._dispatch_has_kernel_for_dispatch_key(function.name(), key))
 
 
-def runs_on_cpu(function: Any) -> bool:
-    keys = ("CPU", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional", "CompositeImplicitAutograd")
+def is_composite(function: Any) -> bool:
+    return bool(_C._dispatch_has_kernel(function.name())) and has_kernel(function, "CompositeImplicitAutograd")
+
+
+def has_kernel_for_device(function: Any, device_type: str) -> bool:
+    """Say whether a device runs the operator as one piece. For an unknown kind of device, assume so."""
+    if device_type not in DEVICE_TYPES:
+        return True
+    keys = (device_type.upper(), "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
     return any(has_kernel(function, key) for key in keys)
+
+
+def runs_on_cpu(function: Any) -> bool:
+    return has_kernel_for_device(function, "cpu") or is_composite(function)
 
 
 @functools.cache

@@ -20,6 +20,9 @@ from .program import CHANGED_INPUT, GRADIENT, Program, SavedTensor
 
 _MOST_OPERATORS_NAMED = 6
 _MOST_INPUTS_LISTED = 12
+_DROPPED_CAST = (
+    "Inductor leaves out a cast to half precision and back. Its option `emulate_precision_casts` keeps the cast."
+)
 _RELEASED_NAMES = re.compile(r"; +(\w+ = )+None$", re.MULTILINE)
 _ANNOTATION = re.compile(r" ?: [\w.]+(?=[,)])")
 
@@ -29,8 +32,11 @@ def suspect_for(wrong: WrongProgram, whole: Program, sources: SourceFinder) -> S
     writer = LiteralWriter([[saved.values for saved in program.saved_tensors], program.output_gradients])
     message = f"{_difference(wrong)} {_extent(wrong, whole)}"
     operator = _operator_name(program)
+    cause = ""
+    if wrong.verdict.drops_a_cast:
+        cause = _DROPPED_CAST
     try:
-        paragraphs = [f"{operator} gives a wrong result under torch.compile.", message, writer.notice]
+        paragraphs = [f"{operator} gives a wrong result under torch.compile.", message, cause, writer.notice]
         script = writer.opening(paragraphs, program.device_type) + _script_body(wrong, writer)
         message = f"{message} {writer.notice}".strip()
     except CannotCheckError as error:
@@ -46,6 +52,7 @@ def suspect_for(wrong: WrongProgram, whole: Program, sources: SourceFinder) -> S
         inputs="\n".join(inputs),
         source=source.user,
         library_source=source.library,
+        cause=cause,
         script=script,
     )
 
@@ -62,9 +69,11 @@ def _operator_name(program: Program) -> str:
 def _difference(wrong: WrongProgram) -> str:
     verdict = wrong.verdict
     actual, eager = verdict.result.actual, verdict.eager
-    subject = f"the {verdict.slot}"
+    subject = str(verdict.slot)
     if actual.dtype != eager.dtype:
         return f"The dtype of {subject} is {actual.dtype}, and is {eager.dtype} in eager."
+    if verdict.drops_a_cast:
+        return wording.difference(subject, verdict.result, verdict.comparison, reference="eager")
     text = wording.difference(subject, verdict.result, verdict.comparison)
     if actual.shape == eager.shape:
         text += f" Eager gives {eager[verdict.comparison.index].item():.8g}."
@@ -74,10 +83,10 @@ def _difference(wrong: WrongProgram) -> str:
 def _extent(wrong: WrongProgram, whole: Program) -> str:
     all_nodes = len(cutting.computing_nodes(whole))
     if not wrong.is_reproduced:
-        return f"The graph of {all_nodes} calls was not wrong when it was compiled again, so it could not be cut down."
-    stage = torch_compiler.STAGES.get(wrong.backend.name, f"the back end {wrong.backend.name}")
+        return "The graph was not wrong when it was compiled again, so it could not be cut down."
+    stage = torch_compiler.STAGES.get(wrong.backend.name, f"the back end `{wrong.backend.name}`")
     nodes = len(cutting.computing_nodes(wrong.program))
-    return f"It goes wrong in {stage}, and takes {nodes} of the graph's {all_nodes} calls."
+    return f"It goes wrong in {stage}. Calls of the graph that are needed for that: {nodes} of {all_nodes}."
 
 
 def _source_of(program: Program, sources: SourceFinder) -> Source:
@@ -133,7 +142,7 @@ def _import_of(name: str, value: Any) -> str:
 
 def _runner_source(wrong: WrongProgram, writer: LiteralWriter) -> str:
     program, slot = wrong.program, wrong.verdict.slot
-    lines = ["torch.manual_seed(0)", "inputs = ["]
+    lines = ["inputs = ["]
     lines += [f"    {_input_source(value, writer)}," for value in program.inputs]
     lines.append("]")
     contexts = [f"torch.set_grad_enabled({program.surroundings.is_grad_enabled})"]

@@ -37,6 +37,7 @@ class Verdict:
     result: Result
     comparison: Comparison
     eager: Tensor
+    drops_a_cast: bool = False  # the result is then held against eager's, and not against float64's
 
 
 class _EagerRun:
@@ -81,6 +82,10 @@ def judge(program: Program, actual: dict[Slot, Tensor]) -> Verdict | None:
     if not comparisons:
         return None
     place = bounds.worst(comparisons)
+    if not comparisons[place].is_wrong and _narrows_on_purpose(program, dtype):
+        for other_place, result in results.items():
+            if verdict := _dropped_cast(slots[other_place], result, eager[slots[other_place]]):
+                return verdict
     return Verdict(slots[place], results[place], comparisons[place], eager[slots[place]])
 
 
@@ -114,6 +119,24 @@ def _beside_eager(actual: Tensor, eager: Tensor, exact: Tensor, dtype: Any) -> R
     result = Result(actual, exact, tolerance)
     result.excuse(bounds.are_same(actual, eager))
     return result
+
+
+def _narrows_on_purpose(program: Program, dtype: Any) -> bool:
+    """Say whether the graph computes in half precision, although none of its inputs is."""
+    input_dtype = tensors.coarsest_dtype([saved.values.dtype for saved in program.saved_tensors])
+    return bool(torch.finfo(dtype).bits <= 16 < torch.finfo(input_dtype).bits) and not program.output_gradients
+
+
+def _dropped_cast(slot: Slot, result: Result, eager: Tensor) -> Verdict | None:
+    """Return a verdict if a float32 result has all its digits, where eager's has been rounded on the way."""
+    tolerance = Tolerance(torch.float32, _FULL_PRECISION_ERROR)
+    if eager.dtype != torch.float32 or Result(result.actual, result.expected, tolerance).compare().is_wrong:
+        return None
+    beside_eager = Result(result.actual, eager.double(), tolerance)
+    comparison = beside_eager.compare()
+    if not comparison.is_wrong:
+        return None
+    return Verdict(slot, beside_eager, comparison, eager, drops_a_cast=True)
 
 
 def _trials(program: Program, slots: list[Slot], dtype: Any) -> Iterator[Trial]:

@@ -36,8 +36,10 @@ def narrow(whole: WrongProgram) -> WrongProgram:
         if clock_gettime(CLOCK_MONOTONIC) > deadline:
             return False
         wrong_part = _compile_part(whole.program, nodes, smallest.backend)
-        smallest = wrong_part or smallest
-        return wrong_part is not None
+        if wrong_part is None or wrong_part.verdict.drops_a_cast != whole.verdict.drops_a_cast:
+            return False
+        smallest = wrong_part
+        return True
 
     nodes = cutting.computing_nodes(whole.program)
     with torch_compiler.compiling_unseen():

@@ -15,7 +15,7 @@ from ..tensors import Tensor
 
 OUTPUT = "output"
 CHANGED_INPUT = "changed input"
-GRADIENT = "gradient of input"
+GRADIENT = "the gradient of input"
 
 
 class Slot(NamedTuple):
@@ -57,7 +57,7 @@ class Surroundings:
 
     @classmethod
     def now(cls) -> Surroundings:
-        device_types = filter(torch.is_autocast_enabled, torch_dispatch.AUTOCAST_DEVICES)
+        device_types = filter(torch.is_autocast_enabled, torch_dispatch.DEVICE_TYPES)
         return cls(torch.is_grad_enabled(), {name: torch.get_autocast_dtype(name) for name in device_types})
 
     @contextlib.contextmanager

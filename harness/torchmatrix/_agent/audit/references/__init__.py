@@ -6,6 +6,7 @@ a suspect's script may quote it.
 
 from __future__ import annotations
 
+import random
 import re
 from collections.abc import Callable
 from typing import Any
@@ -68,8 +69,25 @@ def compute(operator: Operator, arguments: dict[str, Any]) -> list[Any]:
             return leaves(definition(**arguments))
     ambiguous.refuse_undefined_results(operator.family, arguments)
     function = operator.function
+    if not operator.family:
+        return operator.outputs(arguments, _call_without_drawing(function, arguments))
     if torch_dispatch.has_lost_its_own_kernel(function) or not torch_dispatch.runs_on_cpu(function):
         function = torch_dispatch.decomposition(function) or function
     positional = [value for name, value in arguments.items() if name not in operator.keyword_only]
     by_name = {name: arguments[name] for name in operator.keyword_only}
     return operator.outputs(arguments, function(*positional, **by_name))
+
+
+def _call_without_drawing(function: Any, arguments: dict[str, Any]) -> Any:
+    """Call a custom operator, whose schema need not say that it is random. Take back any number that it draws."""
+    if any(isinstance(value, torch.Generator) for value in arguments.values()):
+        raise CannotCheckError("it draws random numbers")
+    torch_state, python_state = torch.get_rng_state(), random.getstate()
+    try:
+        returned = function(**arguments)
+        if not torch.equal(torch_state, torch.get_rng_state()) or python_state != random.getstate():
+            raise CannotCheckError("it draws random numbers")
+    finally:
+        torch.set_rng_state(torch_state)
+        random.setstate(python_state)
+    return returned

@@ -7,28 +7,35 @@ from typing import Any
 import torch
 
 
-def values_at(source: Any, dim: int, indices: Any) -> Any:
-    """Return the values that the indices point to, since any of several equal ones may be chosen."""
+def first_of_equals(source: Any, dim: int, indices: Any) -> Any:
+    """Replace each index by the first that holds the same value, since any of several equal values may be chosen."""
     source = torch.atleast_1d(source.cpu())
-    indices = indices.cpu()
-    shape = indices.shape
-    if indices.dim() < source.dim():
-        indices = indices.unsqueeze(dim)
-    is_valid = (indices >= 0) & (indices < source.shape[dim])
-    values = source.gather(dim, indices * is_valid)
-    return torch.where(is_valid, values.double(), torch.finfo(torch.float64).min).reshape(shape)
+    if source.dtype.is_floating_point:
+        source = source.double().nan_to_num(torch.inf)
+    else:
+        source = source.long()
+    if not source.numel():
+        return indices
+    chosen = indices.cpu().long()
+    if chosen.dim() < source.dim():
+        chosen = chosen.unsqueeze(dim)
+    source, chosen = source.transpose(dim, -1).contiguous(), chosen.transpose(dim, -1).contiguous()
+    is_valid = (chosen >= 0) & (chosen < source.shape[-1])
+    in_order, order = source.sort(stable=True)
+    first = order.gather(-1, torch.searchsorted(in_order, source.gather(-1, chosen * is_valid)))
+    return torch.where(is_valid, first, chosen).transpose(dim, -1).reshape(indices.shape)
 
 
 def index_of_extreme(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
     if arguments["dim"] is None:
-        return [values_at(arguments["self"].flatten(), 0, outputs[0].flatten())]
-    return [values_at(arguments["self"], arguments["dim"], outputs[0])]
+        return [first_of_equals(arguments["self"].flatten(), 0, outputs[0].flatten())]
+    return [first_of_equals(arguments["self"], arguments["dim"], outputs[0])]
 
 
 def values_and_indices(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
     if len(outputs) != 2 or "dim" not in arguments or arguments.get("stable"):
         return outputs
-    return [outputs[0], values_at(arguments["self"], arguments["dim"], outputs[1])]
+    return [outputs[0], first_of_equals(arguments["self"], arguments["dim"], outputs[1])]
 
 
 def ranked(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
@@ -42,11 +49,11 @@ def ranked(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
 
 
 def pooled(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
-    return [outputs[0], values_at(arguments["self"].flatten(-2), -1, outputs[1].flatten(-2))]
+    return [outputs[0], first_of_equals(arguments["self"].flatten(-2), -1, outputs[1].flatten(-2))]
 
 
 def pooled_3d(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
-    return [outputs[0], values_at(arguments["self"].flatten(-3), -1, outputs[1].flatten(-3))]
+    return [outputs[0], first_of_equals(arguments["self"].flatten(-3), -1, outputs[1].flatten(-3))]
 
 
 def first_only(outputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
