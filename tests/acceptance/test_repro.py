@@ -109,3 +109,13 @@ def test_a_snapshot_of_a_python_without_torch_names_the_cause(desk):
     finished = desk("snapshot", env={"PYTHONPATH": str(desk.write("bare/torch.py", "import absent").parent)})
     assert finished.status == 3
     assert "cannot be described: ModuleNotFoundError: No module named 'absent'\n" in finished.stderr
+
+
+def test_packs_of_other_code_get_stacks_of_their_own(desk):
+    names = set()
+    for source in ("one", "another"):
+        record = {"id": "cpu", "source": source, "facts": {"vendor": "cpu"}}
+        desk.write("column/column.json", json.dumps(record))
+        desk.write("column/packages.txt", "torch==2.15.0\n")
+        names.add(json.loads(desk("repro", "column", "--dry-run", "--json").stdout)["stack"])
+    assert len(names) == 2

@@ -199,10 +199,12 @@ def _propose_their_lock(theirs: Environment, lock: Lock, trust: bool) -> Proposa
 
 
 def _default_name(proposal: Proposal, received: Sent) -> str:
-    lock_digest = None
+    origins: list[object] = [None]
     if received.lock:
-        lock_digest = _whole_lock(received).digest
-    identity = digest(proposal.table, proposal.pins, lock_digest)[:6]
+        origins = [_whole_lock(received).digest]
+    if received.record:  # its code and its config are kept under this name, and another pack must not replace them
+        origins += [received.record.source, received.record.id]
+    identity = digest(proposal.table, proposal.pins, *origins)[:6]
     if proposal.is_same_torch and not platforms.differences(received.platform, Platform.of_local_containers()):
         return f"repro-{proposal.vendor}-{identity}"
     return f"nearest-{proposal.vendor}-{identity}"
