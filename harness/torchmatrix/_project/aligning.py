@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from torchmatrix._base.errors import BuildError
 from torchmatrix._base.processes import discard
 from torchmatrix._project.companions import compile_with_companions
-from torchmatrix._project.shared_versions import departures
+from torchmatrix._project.shared_versions import departures, public
 from torchmatrix._project.source_builds import Compiler, Question
 from torchmatrix._stacks.compiling import NO_PYTHON_DOWNLOAD
 from torchmatrix._stacks.lockfile import Pin
@@ -32,7 +32,7 @@ class Aligner:
         question = replace(self.question, preferred={**shared, **self.question.preferred})
         with contextlib.suppress(BuildError):
             pins = self._try(question, replace(self.target, python=python))
-            return {pin.name: pin.version for pin in pins if pin.version and pin.section != "vendor"}
+            return {pin.name: public(pin.version) for pin in pins if pin.version and pin.name not in question.fixed}
         return {}
 
     def resolve(self, compiler: Compiler, shared: Mapping[str, str]) -> list[Pin]:

@@ -107,7 +107,8 @@ def test_what_forces_another_version_is_named_and_binds_no_other_stack(index, fi
 
 def test_a_shipped_stacks_newer_python_brings_no_newer_version(index, fit):
     index.wheel("simple", "lib", "2.0", tag="cp312-cp312-manylinux_2_28_x86_64")
-    assert versions(fit("rocm", "lib")) == {"lib": "1.0"}
+    resolution = fit("rocm", "lib", "torch")
+    assert (versions(resolution), "torch" in resolution.dependencies) == ({"lib": "1.0"}, False)
 
 
 def test_a_shared_version_is_not_compiled_where_another_has_a_wheel(index, fit):
