@@ -57,8 +57,9 @@ install_uv() {
   "$@" install --no-cache-dir --disable-pip-version-check --require-hashes --target /opt/uv -r /opt/torchmatrix/uv.txt
 }
 
-# Inductor fails for a user who has no name.
+# Inductor fails for a user who has no name. A minimal Debian 13 has no useradd.
 add_tester() {
-  getent passwd 1000 >/dev/null || useradd --uid 1000 --no-log-init tester
+  getent passwd 1000 >/dev/null || echo 'tester:*:1000:1000::/home/tester:/bin/sh' >>/etc/passwd
+  getent group 1000 >/dev/null || echo 'tester:*:1000:' >>/etc/group
   install -d -m 1777 /home/tester /cache /job
 }
