@@ -158,7 +158,8 @@ def test_no_credential_enters_an_image_or_the_results(docker_desk, engine, tmp_p
         path.read_text() for path in finished.out.rglob("*") if path.is_file()
     )
     steps = engine.api.history(image)
-    assert "qqzzjj" not in str([steps, *(engine.api.inspect_image(step["Id"]) for step in steps if ":" in step["Id"])])
+    kept_steps = [engine.api.inspect_image(step["Id"]) for step in steps if "<missing>" not in step["Id"]]
+    assert "qqzzjj" not in str([steps, kept_steps])
     search = "grep -rls qqzzjj /etc /home /opt /root /tmp /var; echo searched"
     assert engine.containers.run(image, ["sh", "-c", search], user="0", remove=True) == b"searched\n"
     engine.images.remove(image)

@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import uuid
 
 import pytest
 
@@ -30,14 +29,16 @@ def test_large_results_arrive_whole_whatever_the_engines_log_keeps(docker_desk):
     assert (finished.status, finished.column["counts"]) == (1, {"passed": 30, "failed": 30}), finished
 
 
-def test_the_systems_own_client_builds_even_if_it_is_older_than_the_engine(docker_desk):
+def test_the_systems_own_client_builds_even_if_it_is_older_than_the_engine(docker_desk, engine):
+    image = docker_desk("build", "cpu", "--no-check").stdout.split()[-1]
+    new_name = f"torchmatrix-test:{docker_desk.marker}"  # so that something must be built
+    engine.api.tag(image, new_name)
     docker_desk.write("test_it.py", PASSING)
-    image = docker_desk("run", "cpu").column["facts"]["environment"]
-    docker_desk.write(
-        "torchmatrix.toml", f"[stack.ready]\nvendor = 'cpu'\nimage = '{image}'\ndeps = ['six!=0.{uuid.uuid4().int}']"
-    )
+    docker_desk.write("torchmatrix.toml", f"[stack.ready]\nvendor = 'cpu'\nimage = '{new_name}'")
     finished = docker_desk("run", "ready", env={"PATH": "/usr/bin:/bin"})
-    assert finished.status == 0, finished
+    engine.api.remove_image(new_name)
+    assert (finished.status, "building" in finished.stderr) == (0, True), finished
+    assert "classic builder is tried" not in (finished.out / "columns/ready/build.log").read_text()
 
 
 def test_doctor_describes_the_engine(docker_desk, engine):
@@ -79,8 +80,8 @@ def test_rocm_wsl_runs_on_debian_13_with_its_python(docker_desk, real_machine, e
                 ctypes.CDLL(name)
         """,
     )
-    too_old = docker_desk("run", "rocm-wsl", env={"TORCHMATRIX_BASE_IMAGE": "torchmatrix-base:bookworm"})
+    too_old = docker_desk("doctor", "rocm-wsl", env={"TORCHMATRIX_BASE_IMAGE": "torchmatrix-base:bookworm"})
     finished = docker_desk("run", "rocm-wsl", env={"TORCHMATRIX_BASE_IMAGE": DEBIAN_13})
     index.close()
-    assert (too_old.column["status"], "need glibc 2.38" in too_old.column["reason"]) == ("not-run", True), too_old
+    assert (too_old.status, "need glibc 2.38" in too_old.stdout) == (3, True), too_old
     assert (finished.status, finished.column["counts"]) == (0, {"passed": 3}), finished
