@@ -29,17 +29,27 @@ def checks(column: Column) -> str:
     return f"{text}."
 
 
-def needing_a_look(table: KernelTable) -> list[KernelRow]:
-    return [row for row in table.rows if row.fit in (Fit.FAILS, Fit.NEAR_MISS)]
+def findings(table: KernelTable) -> list[str]:
+    """Return a line for each kernel that fails on a target, or nearly does."""
+    lines = []
+    for row in table.rows:
+        for column, cell in zip(table.columns, row.cells, strict=True):
+            if cell and cell.fit in (Fit.FAILS, Fit.NEAR_MISS):
+                lines.append(f"{row.name} on {column.id}: {cell_summary(cell)}")
+    return lines
 
 
 def table_summary(table: KernelTable) -> str:
     failing = sum(row.fit is Fit.FAILS for row in table.rows)
-    near = sum(row.fit is Fit.NEAR_MISS for row in table.rows)
+    near = sum(map(_has_a_near_miss, table.rows))
     return f"{plural(len(table.rows), 'kernel')}: {failing:,} failing, {near:,} near a limit"
 
 
-def kibibytes(size: int) -> str:
+def _has_a_near_miss(row: KernelRow) -> bool:
+    return any(cell and cell.fit is Fit.NEAR_MISS for cell in row.cells)
+
+
+def _kibibytes(size: int) -> str:
     return f"{round(size / 1024, 1):g}"
 
 
@@ -48,7 +58,7 @@ def shared_memory(cell: KernelCell) -> str:
     kernel = cell.shown.kernel
     if kernel.problem and not kernel.shared_bytes:
         return ""
-    return f"{kibibytes(kernel.shared_bytes)} of {kibibytes(cell.target.shared_bytes)} KiB"
+    return f"{_kibibytes(kernel.shared_bytes)} of {_kibibytes(cell.target.shared_bytes)} KiB"
 
 
 def registers(cell: KernelCell) -> str:

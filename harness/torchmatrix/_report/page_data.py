@@ -76,7 +76,6 @@ def _column(matrix: Matrix, number: int, group: VendorGroup, packed: page_cells.
     return {
         "id": column.id,
         "group": group.name,
-        "isVendor": group.is_vendor,
         "shortName": page_columns.short_name(column, group),
         "axes": dict(axis_values(column)),
         "isStale": column.stale,

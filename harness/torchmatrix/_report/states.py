@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from torchmatrix._protocol.outcome import RED
 from torchmatrix._results.analysis.matrix import Matrix
-from torchmatrix._results.analysis.traits import VENDOR, traits_of
+from torchmatrix._results.analysis.traits import VENDOR, id_without_axes, traits_of
 from torchmatrix._results.model import Column, Status, current_columns
 
 
@@ -60,6 +60,7 @@ def run_state(matrix: Matrix) -> State:
 
 
 def vendor_groups(matrix: Matrix) -> list[VendorGroup]:
+    """Group the columns by vendor. Within a group, those that differ only in their axes stand side by side."""
     groups: dict[str, VendorGroup] = {}
     for number, column in enumerate(matrix.columns):
         vendor = traits_of(column).value(VENDOR)
@@ -67,7 +68,11 @@ def vendor_groups(matrix: Matrix) -> list[VendorGroup]:
         group = groups.setdefault(name, VendorGroup(name, is_vendor=bool(vendor)))
         group.columns.append(number)
     columns_of_problems = [set(cause.columns) for cause in matrix.problems]
+    stacks = [id_without_axes(column) for column in matrix.columns]
     for group in groups.values():
+        group.columns.sort(key=lambda number: stacks.index(stacks[number]))
         group.state = state_of([matrix.columns[number] for number in group.columns])
         group.problems = sum(not columns.isdisjoint(group.columns) for columns in columns_of_problems)
-    return list(groups.values())
+    vendors = sorted(name for name, group in groups.items() if group.is_vendor)
+    others = [name for name in groups if name not in vendors]
+    return [groups[name] for name in [*vendors, *others]]

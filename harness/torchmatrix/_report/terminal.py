@@ -1,6 +1,7 @@
 """Prints the summary at the end of a command. It fits a screen, and leaves the rest to the page."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,9 +28,11 @@ _MOST_REASONS = 5
 _MOST_REASON_LINES = 12
 _MOST_CHANGES = 2
 _MOST_FINDINGS = 3
+_MOST_KERNELS = 6
 _PLACES_WIDTH = 120
 _WIDTH_WITHOUT_A_TERMINAL = 160
 _ID_WIDTH = 100
+_WIDTH_FOR_IDS_AND_VERDICTS = 50
 _STATUS_STYLES: dict[str, str] = {
     Status.PASSED: "green",
     Status.FITS: "cyan",
@@ -117,18 +120,20 @@ def _print_rows(screen: Console, matrix: Matrix) -> None:
     notable_count = len(matrix.notable_rows)
     if not notable_count:
         return
-    shows_verdicts = len(matrix.counted_columns) > 1
-    heading = [Text("test")]
-    for number in matrix.counted_columns:
-        heading.append(Text(matrix.columns[number].id))
-    if shows_verdicts:
-        heading.append(Text("verdict"))
-    lines = [heading]
-    for row in _sample_rows(matrix, notable_count):
-        line = [Text(printable(first_line(row.id, _ID_WIDTH)))]
-        for number in matrix.counted_columns:
-            line.append(_cell(row.cells[number]))
-        if shows_verdicts and row.verdict:
+    rows = _sample_rows(matrix, notable_count)
+    width_of_cells = sum(len(matrix.columns[number].id) + 2 for number in matrix.counted_columns)
+    if width_of_cells + _WIDTH_FOR_IDS_AND_VERDICTS <= screen.width:
+        heading = [Text(printable(matrix.columns[number].id)) for number in matrix.counted_columns]
+        cells = [_cells(matrix, row) for row in rows]
+    else:
+        heading = [Text("columns")]
+        cells = [[_cells_counted(matrix, row)] for row in rows]
+    lines = [[Text("test"), *heading]]
+    if len(matrix.counted_columns) > 1:
+        lines[0].append(Text("verdict"))
+    for row, row_cells in zip(rows, cells, strict=True):
+        line = [Text(printable(first_line(row.id, _ID_WIDTH))), *row_cells]
+        if len(matrix.counted_columns) > 1 and row.verdict:
             line.append(Text(printable(row.verdict.text)))
         lines.append(line)
     screen.print()
@@ -143,6 +148,18 @@ def _sample_rows(matrix: Matrix, notable_count: int) -> list[Row]:
     numbers = list(dict.fromkeys(numbers))
     numbers.sort(key=lambda number: matrix.rows[number].rank)
     return [matrix.rows[number] for number in sorted(numbers[:_MOST_ROWS])]
+
+
+def _cells(matrix: Matrix, row: Row) -> list[Text]:
+    return [_cell(row.cells[number]) for number in matrix.counted_columns]
+
+
+def _cells_counted(matrix: Matrix, row: Row) -> Text:
+    """Return a text such as "2 FAIL, 10 pass", for a screen that has no room for all columns."""
+    cells = [cell for number in matrix.counted_columns if (cell := row.cells[number])]
+    cells.sort(key=lambda cell: cell.outcome.severity, reverse=True)
+    counts = Counter((label.plain, str(label.style)) for label in map(_cell, cells))
+    return Text(", ").join(Text(f"{count} {label}", style) for (label, style), count in counts.items())
 
 
 def _cell(cell: Result | None) -> Text:
@@ -181,13 +198,10 @@ def _print_targets(screen: Console, matrix: Matrix) -> None:
     if matrix.kernels is None:
         return
     say(screen, f"{kernel_words.table_summary(matrix.kernels)}.")
-    rows = kernel_words.needing_a_look(matrix.kernels)
-    lines = [["kernel", *(column.id for column in matrix.kernels.columns)]]
-    for row in rows[:_MOST_FINDINGS]:
-        lines.append([row.name, *map(kernel_words.cell_summary, row.cells)])
-    if rows:
-        screen.print(table(lines))
-    _print_rest(screen, len(rows) - _MOST_FINDINGS, "kernel")
+    findings = kernel_words.findings(matrix.kernels)
+    for line in findings[:_MOST_KERNELS]:
+        say(screen, f"  {line}")
+    _print_rest(screen, len(findings) - _MOST_KERNELS, "cell")
 
 
 def _print_audits(screen: Console, matrix: Matrix) -> None:

@@ -4,7 +4,7 @@ import { countedColumns, data } from "page/report.js";
 
 const NARROWEST_CELL = 26;
 const WIDEST_CELL = 96;
-const NARROWEST_CELL_WITH_A_WORD = 72;
+const NARROWEST_CELL_WITH_A_WORD = 64;
 const NARROWEST_GRID_WITH_VERDICTS = 860;
 
 /** @typedef {ReturnType<typeof layoutFor>} Layout */

@@ -34,7 +34,6 @@ export interface Outcome {
 export interface Column {
   id: string;
   group: string;
-  isVendor: boolean;
   shortName: string;
   axes: Record<string, string>;
   isStale: boolean;
