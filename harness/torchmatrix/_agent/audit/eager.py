@@ -199,10 +199,10 @@ def _device_type(inputs: list[Any], arguments: dict[str, Any]) -> str:
     devices = [tensor.device for tensor in inputs]
     if isinstance(arguments.get("device"), torch.device):
         devices.append(arguments["device"])
-    for device in devices:
-        if device.type != "cpu":
-            return str(device.type)
-    return "cpu"
+    device_types = {str(device.type) for device in devices}
+    if "meta" in device_types:
+        return "meta"
+    return min(device_types - {"cpu"}, default="cpu")
 
 
 def _observe(operator: Operator, device_type: str, current: Findings) -> None:

@@ -175,7 +175,7 @@ def _run_in_float64(program: Program, rounding: Callable[[Tensor], Tensor]) -> d
         if not operator.computes_values:
             return function(*args, **kwargs)
         arguments = operator.bind(args, kwargs)
-        ambiguous.refuse_undefined_results(operator.family, arguments)
+        ambiguous.refuse_fatal_division(operator.family, arguments)
         returned = function(*args, **kwargs)
         for output in tensors.tensors_in(operator.outputs(arguments, returned)):
             rounded = rounding(output)

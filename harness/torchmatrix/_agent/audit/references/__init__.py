@@ -28,7 +28,7 @@ DEFINITIONS: dict[str, Callable[..., list[Any]]] = {
 # What they compute depends on the dtype.
 _IN_OWN_DTYPE = re.compile(r"nan_to_num|nextafter|fake_quantize.*|amp_.*|fused_moving_avg.*|histc|histogram.*")
 _WITHOUT_ONE_ANSWER = re.compile(
-    r"linalg_(eig|eigvals|lu|lu_factor_ex|ldl_factor_ex|lstsq|pinv|matrix_rank)|geqrf|max_unpool[23]d"
+    r"linalg_(eig|eigvals|lu|lu_factor_ex|ldl_factor_ex|lstsq|pinv|matrix_rank)|geqrf|mode|max_unpool[23]d"
 )
 # They read a buffer whose content each device defines in its own way.
 _TIED_TO_DEVICE = re.compile(r"embedding_bag.*backward|ctc_loss_backward|multilabel_margin_loss_backward")
@@ -65,7 +65,7 @@ def reference_arguments(operator: Operator, arguments: dict[str, Any]) -> dict[s
 def compute(operator: Operator, arguments: dict[str, Any]) -> list[Any]:
     """Return the outputs for arguments from `reference_arguments`, which may be written to."""
     if definition := DEFINITIONS.get(operator.family):
-        with torch.autograd.set_multithreading_enabled(False):
+        with torch.autograd.set_multithreading_enabled(False), torch_dispatch.without_saved_tensor_hooks():
             return leaves(definition(**arguments))
     ambiguous.refuse_undefined_results(operator.family, arguments)
     function = operator.function

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -12,13 +13,20 @@ _DIVISIONS = ("div", "floor_divide", "remainder", "fmod")
 
 
 def refuse_undefined_results(family: str, arguments: dict[str, Any]) -> None:
-    """Raise CannotCheckError where any result is right, or where the CPU's kernel would end the process."""
-    if family in _DIVISIONS and _divides_lowest_integer_by_minus_one(arguments):
-        raise CannotCheckError("its integer quotient may overflow")
+    """Raise CannotCheckError where any result is right."""
+    refuse_fatal_division(family, arguments)
+    if family.startswith("native_layer_norm") and math.prod(arguments["normalized_shape"]) == 1:
+        raise CannotCheckError("it normalises single elements, which leaves only rounding errors")
     if family == "to_copy" and arguments["dtype"] is not None:
         _refuse_cast_out_of_range(arguments["self"], arguments["dtype"])
     if family == "copy" and isinstance(arguments["src"], torch.Tensor):
         _refuse_cast_out_of_range(arguments["src"], arguments["self"].dtype)
+
+
+def refuse_fatal_division(family: str, arguments: dict[str, Any]) -> None:
+    """Raise CannotCheckError where the CPU's kernel would end the process."""
+    if family in _DIVISIONS and _divides_lowest_integer_by_minus_one(arguments):
+        raise CannotCheckError("its integer quotient may overflow")
 
 
 def writes_an_element_twice(family: str, arguments: dict[str, Any]) -> bool:

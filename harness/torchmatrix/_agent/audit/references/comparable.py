@@ -95,7 +95,7 @@ FORMS: dict[str, Any] = {
     **dict.fromkeys(["log_sigmoid_forward", "nll_loss_forward", "nll_loss2d_forward", "ctc_loss"], first_only),
     **dict.fromkeys(["embedding_bag", "embedding_bag_forward_only", "multilabel_margin_loss_forward"], first_only),
     **dict.fromkeys(["unique", "unique2", "unique_dim", "unique_consecutive"], first_only),
-    **dict.fromkeys(["linalg_det", "linalg_solve_ex", "linalg_inv_ex", "mode"], first_only),
+    **dict.fromkeys(["linalg_det", "linalg_solve_ex", "linalg_inv_ex"], first_only),
     "linalg_eigh": eigenvalues,
     "linalg_svd": singular_values,
     "linalg_qr": product_of_factors,

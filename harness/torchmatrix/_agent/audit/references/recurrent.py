@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 LAYER_BY_MODE = (torch.rnn_relu, torch.rnn_tanh, torch.lstm, torch.gru)
+GATES_BY_MODE = (1, 1, 4, 3)
 
 
 def gradients(forward: Callable[[], list[Any]], inputs: list[Any], arguments: dict[str, Any]) -> list[Any]:
-    """Differentiate a forward pass. The test's own hooks on saved tensors, as in checkpointing, must not see it."""
     present_inputs = [tensor.requires_grad_() for tensor in inputs if tensor is not None]
-    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(torch.detach, torch.detach):
+    with torch.enable_grad():
         total = torch.zeros(())
         for output, name in zip(forward(), ("grad_output", "grad_hy", "grad_cy")):
             if arguments[name] is not None:
@@ -22,11 +22,22 @@ def gradients(forward: Callable[[], list[Any]], inputs: list[Any], arguments: di
     return [getattr(tensor, "grad", None) for tensor in inputs]
 
 
+def in_its_shape(weight: Any, place: int, mode: int, arguments: dict[str, Any]) -> Any:
+    """Give a weight its shape back. Autocast hands each over as one column."""
+    place_in_layer = place % arguments["weight_stride0"]
+    if place_in_layer < 2:
+        return weight.reshape(GATES_BY_MODE[mode] * arguments["hidden_size"], -1)
+    if arguments.get("proj_size") and place_in_layer == arguments["weight_stride0"] - 1:
+        return weight.reshape(arguments["proj_size"], -1)
+    return weight.flatten()
+
+
 def stack_of_layers(input: Any, weight: list[Any], hx: Any, cx: Any, mode: int, **arguments: Any) -> list[Any]:
     state = hx
     if cx is not None:
         state = [hx, cx]
     has_biases = arguments["weight_stride0"] >= 4
+    weight = [in_its_shape(tensor, place, mode, arguments) for place, tensor in enumerate(weight)]
     settings = has_biases, arguments["num_layers"], 0.0, False, arguments["bidirectional"]
     if arguments["batch_sizes"]:
         return list(LAYER_BY_MODE[mode](input, torch.tensor(arguments["batch_sizes"]), state, weight, *settings))
