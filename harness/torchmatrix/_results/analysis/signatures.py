@@ -4,6 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
+from torchmatrix._base.text import first_line
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.kernels import Kernel
 from torchmatrix._protocol.outcome import Outcome
@@ -26,13 +27,26 @@ _PARTICULARS = {
     r"[(\[](N,? ?)*[)\]]": "[N]",  # shapes
 }
 _MODULE_OF_EXCEPTION = re.compile(r"^(?:\w+\.)+(?=[A-Z]\w*:)")
+_FUNCTION_OBJECT = re.compile(r"<(?:built-in method|function) (\w+) [^<>]*>")
 _HEADLINE_LIMIT = 300
-# These say only that values differ, and often come from a helper that all tests share.
-_COMPARISON = re.compile(
-    r"are not (close|equal|almost)|Not equal to tolerance|mismatched elements|\ballclose\b", re.IGNORECASE
+_WRAPPER_LIMIT = 100
+# These say only that values differ or that a process ended, and often come from a helper that all tests share.
+_VAGUE = re.compile(
+    r"are not (close|equal|almost)|Not equal to tolerance|mismatched elements|\ballclose\b"
+    r"|ProcessExitedException|CalledProcessError",
+    re.IGNORECASE,
 )
+# What a project's own comparison says, such as "max error 0.5 is too large".
+_MEASURED_ERROR = re.compile(
+    r"(?<![a-z])(err|error|diff\w*|[ar]?tol|tolerance|ratio)(?![a-z]).*(\d\.\d|\de-|\bnan\b|\binf\b)", re.IGNORECASE
+)
+# An assertion with no message of its own: pytest and unittest fill in the values.
+_WORDLESS_ASSERTION = re.compile(r"AssertionError$|(AssertionError: )?assert |AssertionError: .* (!=|is not|not less) ")
+_TEST_CODE = re.compile(r"(^|[/_])(tests?|testing|conftest|helpers?)[/_.]")
 # These name what the stack lacks, so it does not matter which code asked for it.
 _LACK = re.compile(r"No module named|not implemented for '|Could not run '|is not currently implemented for")
+_LACK_OF_A_TARGET = re.compile(r"not supported|unsupported|requires \.?(target|sm_)", re.IGNORECASE)
+_OUT_OF_HOST_MEMORY = re.compile(r"DefaultCPUAllocator: (can't allocate|not enough) memory|^_?(Array)?MemoryError")
 
 
 class Signature(NamedTuple):
@@ -49,7 +63,7 @@ class Diagnosis(NamedTuple):
     signature: Signature
     title: str
     place: str = ""
-    error: str = ""  # the whole message of the real error
+    error: str = ""  # the whole message of the real error, and of what it was raised as
 
 
 def diagnose(result: Result, test: str) -> Diagnosis:
@@ -59,9 +73,7 @@ def diagnose(result: Result, test: str) -> Diagnosis:
     if result.suspects:
         return _suspect(result.suspects[0])
     if kernel := _failed_kernel(result):
-        reason = headline(kernel.problem)
-        signature = Signature("kernel", normalize_message(reason))
-        return Diagnosis(signature, headline(result.message), kernel.source, result.message)
+        return Diagnosis(_kernel_signature(kernel), headline(result.message), kernel.source, result.message)
     return _error(result, test)
 
 
@@ -72,9 +84,9 @@ def headline(message: str) -> str:
     if not lines:
         return "(no message)"
     text = lines[0]
-    if text.endswith(":") and len(text) < 100:
+    if text.endswith((":", "assert False")) and len(text) < 100:
         text = " ".join(lines[:2])
-    return text[:_HEADLINE_LIMIT]
+    return _FUNCTION_OBJECT.sub(r"\1", text)[:_HEADLINE_LIMIT]
 
 
 @functools.lru_cache(maxsize=8192)
@@ -111,26 +123,52 @@ def _failed_kernel(result: Result) -> Kernel | None:
     return None
 
 
+def _kernel_signature(kernel: Kernel) -> Signature:
+    """Each hand-written kernel needs its own fix, unless the target lacks a feature. Generated ones have no file."""
+    reason = normalize_message(headline(kernel.problem))
+    path, _, _ = kernel.source.rpartition(":")
+    if not path or _LACK_OF_A_TARGET.search(reason):
+        return Signature("kernel", reason)
+    return Signature("kernel", reason, f"{path} {kernel.name}")
+
+
 def _error(result: Result, test: str) -> Diagnosis:
-    message, frames = tracebacks.real_error(result.message, result.details)
+    message, frames, wrapper = tracebacks.real_error(result.message, result.details)
     title = headline(message)
-    text = normalize_message(title)
+    text = normalize_message(title).replace("Scalars are", "Tensor-likes are")
     where = place = result.frame
     if frames:
         where = frames[-1].key
         place = str(frames[-1])
+    if frames and _WORDLESS_ASSERTION.match(title):
+        text = "assertion"
 
     if advice.is_out_of_memory(title):
         # Which allocation fails is chance, and the rest of the message is a list of figures and processes.
         text, where = "out of memory", ""
+    elif _OUT_OF_HOST_MEMORY.search(title):
+        text, where = "out of host memory", ""
     elif _LACK.search(title):
         where = ""
-    elif _COMPARISON.search(message) and frames:
+    elif frames and _is_vague(message, frames[-1]):
         where = " ".join(frame.key for frame in frames)
         place = str(_frame_in_test_file(frames, test))
-    elif _COMPARISON.search(message):
+    elif _VAGUE.search(message):
         where = place = test.partition("[")[0]
-    return Diagnosis(Signature("error", text, where), title, place, message)
+
+    if wrapper and headline(wrapper) != title:
+        title = f"{title} (raised as {first_line(headline(wrapper), _WRAPPER_LIMIT)})"
+    return Diagnosis(Signature("error", text, where), title, place, f"{message}\n{wrapper}".strip())
+
+
+def _is_vague(message: str, innermost: tracebacks.Frame) -> bool:
+    """Tell whether an error says too little for its innermost line to name a cause, as a shared comparison does."""
+    title = headline(message)
+    if _VAGUE.search(message):
+        return True
+    if _WORDLESS_ASSERTION.match(title):
+        return bool(_TEST_CODE.search(str(innermost)))
+    return title.startswith("AssertionError") and bool(_MEASURED_ERROR.search(title))
 
 
 def _frame_in_test_file(frames: list[tracebacks.Frame], test: str) -> tracebacks.Frame:

@@ -98,6 +98,10 @@ def _where(explanation: Explanation, comparison: Comparison) -> str:
     phrases = set()
     for column in comparison.failing:
         phrases.add(describe(column, comparison.narrowest_part(column, explanation)))
+    parts = [phrase.partition(" with ") for phrase in sorted(phrases)]
+    subjects, _, conditions = zip(*parts, strict=True)
+    if len(phrases) > 1 and len(set(conditions)) == 1 and conditions[0]:
+        return f"{' or '.join(subjects)}, with {conditions[0]}"
     return " or ".join(sorted(phrases, key=lambda phrase: (not phrase.startswith("with"), phrase)))
 
 

@@ -21,7 +21,9 @@ def split_id(test: str) -> CaseName:
 
 def join_id(class_name: str, name: str, *, by_pytest: bool) -> str:
     """Return the id of a case. That of a Python test is pytest's own, so that it lines up with our columns."""
-    if class_name in ("", name):
+    if not class_name:
+        return name
+    if class_name == name and not by_pytest:  # CTest repeats the name. In pytest it is `test_a.py::test_a`
         return name
     return f"{_scope(class_name, by_pytest)}::{name}"
 

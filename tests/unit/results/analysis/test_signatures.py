@@ -4,6 +4,7 @@ import pytest
 
 from support.findings import audited, launch
 from torchmatrix._protocol.attempts import Result
+from torchmatrix._protocol.kernels import Kernel
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._results.analysis.signatures import diagnose
 
@@ -42,6 +43,10 @@ def dumped(function):
     )
 
 
+def refused(name, source, problem):
+    return Result(Outcome.FAILED, message=problem, kernels=(Kernel(name, source, problem=problem),))
+
+
 ONE_CAUSE = {
     "cases of one comparison": [raised(NOT_CLOSE, "t.py:5", ASSERT_CLOSE), raised(NOT_CLOSE, "/job/t.py:5")],
     "one line of the library": [raised("ValueError: no", f"t.py:{line}", "lib.py:3") for line in (5, 9)],
@@ -56,7 +61,13 @@ ONE_CAUSE = {
         in_a_rank("torch.OutOfMemoryError: HIP out of memory. Tried to allocate 20 MiB"),
     ],
     "one suspect": [audited("failed", "aten.mm"), audited("failed", "aten.mm", 7)._replace(message="assert 0")],
-    "kernels with one reason": [launch("gfx942", "matmul", 70_000), launch("sm_90", "attention", 300_000)],
+    "out of host memory": [
+        raised(f"RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried {size} bytes.", f"t.py:{size}")
+        for size in (5, 9)
+    ],
+    "one kernel on two targets": [launch("gfx942", "matmul", 70_000), launch("sm_90", "matmul", 300_000)],
+    "a dtype that the target lacks": [refused(name, "ops.py:3", "type fp8e4nv not supported") for name in "ab"],
+    "generated kernels": [refused(name, "torch.compile", "it needs 2048 threads") for name in "ab"],
 }
 SEVERAL_CAUSES = {
     "comparisons": [raised(NOT_CLOSE, f"t.py:{line}", ASSERT_CLOSE) for line in range(11)],
@@ -65,6 +76,11 @@ SEVERAL_CAUSES = {
         raised("RuntimeError: bad shapes", f"{name}.py:5", f"{SITE}/torch/nn/modules/linear.py:9") for name in "ab"
     ],
     "errors in ranks": [in_a_rank("KeyError: 'w'"), in_a_rank("ValueError: odd size")],
+    "kernels that are too large": [launch("gfx942", name, 70_000) for name in ("matmul", "attention")],
+    "ranks that only end": [
+        raised("ProcessExitedException: process 0 terminated with exit code 1", f"t.py:{line}", "lib.py:3")
+        for line in (5, 9)
+    ],
     "crashes": [dumped("test_a"), dumped("test_b")],
     "suspects": [audited("failed", "aten.mm"), audited("failed", "aten.sum")],
 }
@@ -92,7 +108,7 @@ def test_a_comparison_is_placed_in_the_test_and_not_in_its_helper():
 @pytest.mark.parametrize("absent", ["message", "details"])
 def test_a_ranks_own_error_is_the_title(absent):
     diagnosis = diagnose(in_a_rank("ValueError: odd size")._replace(**{absent: ""}), "t.py::test")
-    assert (diagnosis.title, diagnosis.place) == ("ValueError: odd size", "/job/project/train.py:9")
+    assert (diagnosis.title, diagnosis.place) == ("ValueError: odd size", "train.py:9")
 
 
 def test_a_rank_that_only_lost_its_peer_is_not_blamed():

@@ -219,6 +219,17 @@ def test_fits_speaks_only_against_failures_that_show_without_values(red, green, 
     assert verdicts.for_failure(*map(traits_by_id, (red, green, fitting))).text == text
 
 
+def test_targets_that_fail_with_the_same_value_name_it_once():
+    def traits(arch, dtype):
+        made = target_column(f"cpu+{arch}", {})
+        made.invocation["stack"] = f"cpu+dtype@{dtype}"
+        return verdicts.traits_of(made)
+
+    failing = [traits("gfx942", "fp32"), traits("sm_86", "fp32")]
+    fitting = [traits("sm_90", "fp32"), *(traits(arch, "fp16") for arch in ("gfx942", "sm_86", "sm_90"))]
+    assert verdicts.for_failure(failing, [], fitting).text == "only gfx942 or sm_86, with dtype fp32"
+
+
 def test_one_red_target_of_a_vendor_calls_for_its_others():
     verdict = verdict_of([target_column("cpu+sm_75", {"t": "failed"}), target_column("cpu+gfx942", {"t": "fits"})])
     assert verdict == Verdict(

@@ -38,6 +38,11 @@ def test_what_is_written_reads_back(tmp_path_factory, results):
     assert stated == (totals(root), totals(suite))
 
 
+def test_a_test_that_is_named_like_its_file_keeps_its_id(tmp_path):
+    writer.write([column("cuda", {"test_a.py::test_a": "passed"})], tmp_path / "a.xml", merged=False)
+    assert list(reader.read(tmp_path / "a.xml", "x").results) == ["test_a.py::test_a"]
+
+
 def test_a_column_without_results_does_not_look_green(tmp_path):
     columns = [
         Column("cuda", problems=["it broke"]),
