@@ -34,6 +34,8 @@ class PasteSigns:
     empty_values: Sequence[str] = ()
     # A pattern whose group is a GPU's name, for GPUs that are not listed as `GPU 0: NAME`.
     gpu_name: str = ""
+    # Patterns for how a GPU's name starts where people type it with no label.
+    gpu_name_starts: Sequence[str] = ()
     # Patterns for where a GPU's name ends.
     gpu_name_ends: Sequence[str] = ()
     # A pattern for the build string of conda's torch. It has the groups that `Names.build_format` needs.

@@ -13,8 +13,9 @@ Differences = dict[str, tuple[str | None, str | None]]
 
 _JSON_KEYS = (
     *("format", "vendor", "os", "processor", "python", "torch", "channel", "index"),
-    *("triton", "xformers", "gpus", "driver"),
+    *("triton", "xformers", "gpus", "driver", "other_torches"),
 )
+_MOST_OTHER_TORCHES = 5
 _WHOLE_LISTS = ("column", "snapshot", "pip_freeze", "pip_list", "uv_pip_list")
 
 
@@ -28,7 +29,11 @@ def as_json(theirs: Environment, hardware: Hardware) -> dict[str, Any]:
 
 def describe_proposal(theirs: Environment, parts: Sequence[Part], hardware: Hardware | None) -> str:
     """Say how close each part comes. `hardware` is None where the tests need no GPU."""
-    lines = [f"Read as {theirs.format}: torch {theirs.torch} for {theirs.backend}", ""]
+    lines = [f"Read as {theirs.format}: torch {theirs.torch} for {theirs.backend}"]
+    if theirs.other_torches:
+        others = ", ".join(theirs.other_torches[:_MOST_OTHER_TORCHES])
+        lines.append(f"The text also has torch {others}. To rebuild that, keep only its part of the text.")
+    lines.append("")
     for part in parts:
         lines.append(f"  {part.name:<10} {part.status:<13} {part.why}")
     if hardware is not None:

@@ -1,4 +1,4 @@
-"""Reads package lists: pip freeze, pip list, uv pip list, conda list, and collect_env's excerpts of them."""
+"""Reads package lists: pip freeze, pip list, uv pip list, conda's list and export, and excerpts of them."""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ _NAME = r"(?P<name>[A-Za-z0-9](?:[A-Za-z0-9._-]{0,98}[A-Za-z0-9])?)"
 _BY_URL = re.compile(rf"{_NAME} @ (?P<url>\S+).*")
 _EDITABLE = re.compile(rf"-e (?P<url>\S+)#egg={_NAME}\b.*")
 _PINNED = re.compile(rf"{_NAME}(?:\[[\w,-]*\])? ?===? ?(?P<version>[^\s;,]+)(?:\s.*)?")
+_CONDA_EXPORT = re.compile(rf"{_NAME}=(?P<version>\d[^\s=]*)=(?P<third_column>\S+)")
 _TABLE_ROW = re.compile(rf"{_NAME} +(?P<version>\d\S*)(?: +(?P<third_column>\S+))?(?: +\S+)?")
 # pip's third column is a path or a build number. Any other third word shows the line to be prose.
 _PIP_THIRD_COLUMN = re.compile(r"/|\w:\\|\d")
@@ -45,6 +46,8 @@ def read(lines: Iterable[str], *, conda: bool = False) -> Packages:
             _add_url(packages, canonicalize_name(match["name"]), match["url"])
         elif match := _PINNED.fullmatch(line) or _TABLE_ROW.fullmatch(line):
             _add_version(packages, match, conda)
+        elif match := _CONDA_EXPORT.fullmatch(line):
+            _add_version(packages, match, conda=True)
     return packages
 
 

@@ -44,6 +44,8 @@ def differences(theirs: Platform, ours: Platform) -> list[Part]:
 def parts_on(parts: Sequence[Part], theirs: Platform, ours: Platform) -> list[Part]:
     """Return the parts as they stand on our platform. On another than the sender's, no file is the same."""
     platform_parts = differences(theirs, ours)
+    if not platform_parts and not theirs.system:
+        return [*parts, Part("os", GUESSED, f"the text does not say; {ours.system} on {ours.processor} is assumed")]
     if not platform_parts:
         return list(parts)
     adjusted = []

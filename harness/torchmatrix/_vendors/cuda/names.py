@@ -46,6 +46,7 @@ NAMES = Names(
         whole_report_labels=["cuda used to build pytorch", "is cuda available"],
         other_labels=["cudnn version", "cuda runtime version", "cuda_module_loading set to"],
         empty_values=["no cuda"],
+        gpu_name_starts=[r"(NVIDIA )?(GeForce )?([RG]TX |Tesla |G?[ABHV][123]00|GB10)"],
         gpu_name_ends=[r"\(UUID"],
         conda_build=r"cuda(?P<major>\d+)\.?(?P<minor>\d)(?!\d)",
         toolkit_packages=["nvidia-cuda-runtime", "nvidia-cuda-runtime-cu12"],

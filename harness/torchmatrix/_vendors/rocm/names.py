@@ -24,7 +24,8 @@ NAMES = Names(
     paste=PasteSigns(
         build_labels=["rocm used to build pytorch", "rocm sdk used to build pytorch", "hip used to build pytorch"],
         other_labels=["hip runtime version", "miopen runtime version"],
+        gpu_name_starts=[r"(AMD )?(Radeon |Instinct |RX \d|MI\d)"],
         gpu_name_ends=[r"\(gfx", "NoGCNArch"],
-        hints=["amd ", "radeon", "triton-rocm", "rocm-sdk"],
+        hints=["amd ", "radeon", r"\b(rx \d{4}|mi\d{3})", "triton-rocm", "rocm-sdk"],
     ),
 )

@@ -16,6 +16,7 @@ NAMES = Names(
         available_label="is xpu available",
         other_labels=["intel gpu driver version", r"intel gpu models \w+"],
         gpu_name=r"_XpuDeviceProperties\(name=['\u2018]([^'\u2019]+)",
-        hints=[r"intel\(r\)", "triton-xpu"],
+        gpu_name_starts=[r"(Intel )?Arc [AB]\d"],
+        hints=[r"intel\(r\)", r"\barc [ab]\d", "triton-xpu"],
     ),
 )

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from torchmatrix._commands.repro import paste
 from torchmatrix._commands.repro.platforms import Platform, parts_on
-from torchmatrix._commands.repro.proposal import EXACT, OUT_OF_REACH, Part
+from torchmatrix._commands.repro.proposal import EXACT, GUESSED, OUT_OF_REACH, Part
 from torchmatrix._commands.repro.sent import Sent
 from torchmatrix._stacks.lockfile import Lock
 
@@ -16,6 +16,7 @@ PARTS = [Part("torch", EXACT, "2.9.1"), Part("python", EXACT, "3.12")]
 def test_nothing_is_exact_on_another_system_or_processor(system, processor):
     statuses = {part.name: part.status for part in parts_on(PARTS, Platform(system, processor), OURS)}
     assert (statuses.get("os") == OUT_OF_REACH) == (system in ("windows", "macos"))
+    assert (statuses.get("os") == GUESSED) == (system is None and processor != "aarch64")
     assert (statuses.get("processor") == OUT_OF_REACH) == (processor == "aarch64")
     assert (EXACT in statuses.values()) == (OUT_OF_REACH not in statuses.values())
 
@@ -28,6 +29,10 @@ def test_nothing_is_exact_on_another_system_or_processor(system, processor):
         ("GPU 0: NVIDIA GH200 480GB\nPyTorch: 2.9.1\nsglang: 0.5.0", None, "aarch64"),
         ("torch @ file:///C:/torch-2.9.1-cp312-cp312-win_amd64.whl", "windows", "x86_64"),
         ("Total VRAM 1 MB\npytorch version: 2.9.1\nDevice: mps", "macos", None),
+        ("appnope==0.1.4\ntorch==2.9.1", "macos", None),
+        ('File "/Users/me/a.py", line 1\ntorch==2.9.1', "macos", None),
+        ("pyreadline3==3.5.4\ntorch==2.9.1+cu128", "windows", None),
+        ("/usr/lib/aarch64-linux-gnu/libcudnn.so.9\n[pip3] torch==2.9.1", None, "aarch64"),
     ],
 )
 def test_the_platform_of_a_paste(text, system, processor):

@@ -1,9 +1,20 @@
 """Reads an environment out of whatever someone pasted."""
 
+import re
 from collections.abc import Sequence
 
 from torchmatrix._commands.repro import packages
-from torchmatrix._commands.repro.paste import builds, collect_env, formats, package_list, reports, tidy, values
+from torchmatrix._commands.repro.paste import (
+    builds,
+    collect_env,
+    formats,
+    package_list,
+    reports,
+    tidy,
+    transcript,
+    typed,
+    values,
+)
 from torchmatrix._commands.repro.paste.environment import INDEX_BUILD, Environment
 from torchmatrix._commands.repro.paste.refusal import refusal
 
@@ -11,7 +22,9 @@ __all__ = ["INDEX_BUILD", "Environment", "read"]
 
 # A line that names torch, with no other fact, is a report only in a text as short as this. In a longer one it is prose.
 _LINES_OF_AN_EXCERPT = 3
-_WINDOWS_PACKAGES = {"pywin32", "triton-windows"}
+_REPORTED_TORCH = re.compile(
+    r"(?:\[pip3?\] )?(?:py)?torch(?: version)?(?: \([^()]{1,20}\))? *(?::|==) *(.*)", re.IGNORECASE
+)
 
 
 def read(text: str) -> Environment:
@@ -27,6 +40,7 @@ def read(text: str) -> Environment:
             environment.fill_in(other)
     _fill_in_from_traces(environment, "\n".join(lines))
     builds.settle(environment)
+    environment.other_torches = _other_torches(environment, lines)
     return environment
 
 
@@ -36,11 +50,15 @@ def _readings(lines: Sequence[str]) -> list[Environment]:
     if report := collect_env.read(lines):
         readings.append(report)
     readings += reports.read_all(lines)
-    if listed := package_list.read(lines):
+    labelled_lines = typed.with_labels(lines)
+    if listed := package_list.read(labelled_lines):
         readings.append(listed)
-    summary = reports.read(formats.SUMMARY, lines)
-    if not any(reading.torch and reading.python for reading in readings) and _is_report(summary, lines):
+    summary = reports.read(formats.SUMMARY, labelled_lines)
+    is_complete = any(reading.torch and reading.python and reading.os for reading in readings)
+    if not is_complete and _is_report(summary, lines):
         readings.append(summary)
+    if shown := transcript.read(lines):
+        readings.append(shown)
     return readings
 
 
@@ -60,13 +78,22 @@ def _may_add_to(environment: Environment, other: Environment) -> bool:
 
 def _fill_in_from_traces(environment: Environment, text: str) -> None:
     """Add what no label gave, and what packages, paths and GPU names show."""
-    if _WINDOWS_PACKAGES & environment.packages.versions.keys():
-        environment.os = environment.os or "windows"
+    environment.os = environment.os or values.system_of_packages(environment.packages.versions)
     environment.os = environment.os or values.system_in_traces(text)
     names_its_kernel = environment.processor is not None
     if environment.os in (None, "linux") and not names_its_kernel and values.shows_wsl(text):
         environment.os = "wsl2"
     wheel = packages.wheel_name(environment.packages.urls.get("torch", ""))
     environment.python = environment.python or values.python_of_wheel(wheel) or values.python_in_paths(text)
-    processor = values.processor(wheel) or values.processor_beside(environment.gpus or ())
+    processor = values.processor(wheel) or values.implied_processor(text, environment.gpus or ())
     environment.processor = environment.processor or processor
+
+
+def _other_torches(environment: Environment, lines: Sequence[str]) -> list[str]:
+    """List the versions that lines of a report or a list give torch, other than the one that was read."""
+    versions = []
+    for line in lines:
+        if match := _REPORTED_TORCH.match(line):
+            versions.append(values.torch_version(match[1]))
+    not_others = ("", environment.torch, environment.version.public)
+    return [version for version in dict.fromkeys(versions) if version not in not_others]

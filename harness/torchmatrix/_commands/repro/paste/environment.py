@@ -29,6 +29,7 @@ class Environment:
     gpus: list[str] | None = None
     driver: str | None = None
     packages: Packages = field(default_factory=Packages)
+    other_torches: list[str] = field(default_factory=list)  # the versions that the text also reports
 
     def fill_in(self, other: "Environment") -> None:
         """Add what another reading of the same environment knows, and this one does not."""

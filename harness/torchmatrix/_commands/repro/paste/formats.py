@@ -78,12 +78,12 @@ TRANSFORMERS = Format(
     sign=r"^transformers'? version *:",
     torch=r"pytorch version(?: \([^()]{1,20}\))?",
     python=["python version"],
-    system=["platform"],
+    system=["platform", "operating system"],
     gpu=["[gx]pu type"],
     vendor=["{vendor} type", "pytorch {vendor} available"],
     package_line=(
         r"(?P<name>accelerate|bitsandbytes|deepspeed|diffusers|huggingface_hub|numpy|peft|safetensors|transformers"
-        r"|xformers)'? version: *(?P<version>\d\S*)"
+        r"|torchao|triton|trl|xformers)'? version: *(?P<version>\d\S*)"
     ),
     other_labels=[r"[\w-]{1,40}'? version", r"using [\w -]{1,40} in script\?"],
 )
@@ -104,12 +104,13 @@ SUMMARY = Format(
     "summary",
     torch=r"(?:py)?torch(?: version|\.__version__)?(?: \([^()]{1,20}\))?",
     python=["python(?: version)?"],
-    system=[r"(?:os|operating system)(?: \([^()]{1,20}\))?", "platform"],
+    system=[r"(?:os|operating system)(?: \([^()]{1,20}\))?", "platform", "arch(?:itecture)?"],
     gpu=["gpu(?: type| model| name)?"],
+    driver=["(?:{vendor} )?driver(?: version)?"],
     vendor=["{vendor}(?: version)?"],
     package_line=(
         r"(?P<name>(?:pytorch[_-])?triton(?:[_-](?:rocm|xpu|windows))?|xformers|numpy|torchvision|torchaudio)"
-        r"(?: version)?: *(?P<version>\d+\.\d+\.\S+)"
+        r"(?: version)?(?:: *| (?=\S+$))(?P<version>\d+\.\d+\.\S+)"
     ),
 )
 

@@ -13,7 +13,9 @@ _UV_FIRST_LINE = re.compile(r"Using Python (?P<python>3\.\d+)", _FLAGS)
 _HEADING = re.compile(r"^(# *)?(Package|Name) +Version", _FLAGS)
 # What shows each format. The first match wins, and a list with none of these is pip's.
 _FORMAT_SIGNS = {
-    "conda_list": re.compile(r"Name +Version +Build|^\S+ +\d\S* +(pypi_0|py\S+_\d+|h[0-9a-f]{7}_\d+)", _FLAGS),
+    "conda_list": re.compile(
+        r"Name +Version +Build|^[\w.-]+[ =]+\d[^\s=]*[ =]+(pypi_0|py\S+_\d+|h[0-9a-f]{7}_\d+)", _FLAGS
+    ),
     "pip_freeze": re.compile(r"^torch ?(==|@ )", _FLAGS),
     "uv_pip_list": _UV_FIRST_LINE,
 }
@@ -25,7 +27,8 @@ def read(lines: Sequence[str]) -> Environment | None:
     text = "\n".join(lines)
     list_format = _format(text)
     listed = packages.read(lines, conda=list_format == "conda_list")
-    if list_format == "pip_list" and not _HEADING.search(text) and len(listed.versions | listed.urls) < 2:
+    names = listed.versions.keys() | listed.urls.keys()
+    if list_format == "pip_list" and not _HEADING.search(text) and len(names) < 2 and "torch" not in names:
         return None
     return Environment(
         list_format,

@@ -7,7 +7,7 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import plural
 from torchmatrix._commands.repro.paste.environment import Environment
 
-_MENTION = re.compile(r"\b(?:py)?torch\b[^\d\n]{0,25}(?P<version>\d+\.\d[\w.+]{0,60})", re.IGNORECASE)
+_MENTION = re.compile(r"\b(?:py)?torch(?![a-z])[^\d\n/]{0,25}(?P<version>\d+\.\d[\w.+]{0,60})", re.IGNORECASE)
 _ADVICE = "Ask for the whole output of `python -m torch.utils.collect_env`, or of `torchmatrix snapshot`."
 
 

@@ -32,6 +32,7 @@ _BEFORE_PIP_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+(?:\.\d\
 _BEFORE_CONDA_ROW = re.compile(r"(?<=\s)(?=[A-Za-z_][\w.-]{0,99} {1,80}\d+\.\d)")
 _QUOTE_MARK = re.compile(r"\s>(?=\s|$)")
 
+_LONGEST_ROW = 300
 _TABLE_HEADING = re.compile(r"\b(Package {1,80}Version|(?P<conda>Name {1,80}Version {1,80}Build))\b", re.IGNORECASE)
 _TAG_OR_CODE_MARK = re.compile(r"<br ?/?>|</?(?:details|summary|pre|code|p)>|```\w{0,12}(?=\s)|`")
 _WORD_IN_CODE_MARKS = re.compile(r"(?<!`)`([A-Za-z]{1,30})`(?= )")
@@ -40,6 +41,10 @@ _TIME_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,]\d{1,9} - ")
 _MARKDOWN_ESCAPE = re.compile(r"\\([\[\]_*+#.-])")
 _ZERO_WIDTH = re.compile("[\u200b\ufeff]")
 _ANY_SPACE = re.compile(r"[^\S\n]")
+_TWO_CELLS = re.compile(r"\| *(?P<label>[^|]*?):? *\|(?P<value>[^|]*)\|")
+_CODE_IN_CELL = re.compile(r"(?<=\| )`([^`|\n]{1,100})`")
+# uv shows an upgrade as a line for what it removes and a line for what it adds.
+_REPLACED_BY_UV = re.compile(r"- ([\w.-]{1,100})==\S{1,100}[\s>]{1,20}\+ (?=\1==)")
 # Indents, quote marks, bullets and the time stamps of CI logs.
 _MARGIN = re.compile(r"^(?:[\s>]|[-*+] |\d{4}-\d\d-\d\dT[\d:.]+Z )+")
 
@@ -50,8 +55,15 @@ def lines(text: str) -> list[str]:
     for pasted_line in _without_markup(text).split("\n"):
         for line in _restore_breaks(pasted_line):
             if clean_line := _MARGIN.sub("", line).strip():
-                clean_lines.append(clean_line)
+                clean_lines.append(_row_as_label(clean_line))
     return clean_lines
+
+
+def _row_as_label(line: str) -> str:
+    """Write a Markdown table's row of two cells as `label: value`. Return any other line as it is."""
+    if len(line) <= _LONGEST_ROW and (row := _TWO_CELLS.fullmatch(line)):
+        return f"{row['label']}: {row['value'].strip()}"
+    return line
 
 
 def _without_markup(text: str) -> str:
@@ -61,6 +73,9 @@ def _without_markup(text: str) -> str:
     text = html.unescape(text) + "\n"
     text = _ZERO_WIDTH.sub("", text)
     text = _ANY_SPACE.sub(" ", text)
+    text = text.replace("\N{FULLWIDTH COLON}", ": ")
+    text = _REPLACED_BY_UV.sub("+ ", text)
+    text = _CODE_IN_CELL.sub(r"\1", text)
     text = _WORD_IN_CODE_MARKS.sub(r"\1", text)
     text = _TAG_OR_CODE_MARK.sub("\n", text)
     text = _MARKDOWN_ESCAPE.sub(r"\1", text)

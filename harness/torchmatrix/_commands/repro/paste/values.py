@@ -7,7 +7,8 @@ from torchmatrix._commands.repro.packages import version_or_none
 from torchmatrix._vendors import VENDORS
 
 _LONGEST_GPU_NAME = 200
-_EMPTY_VALUES = ("", "n/a", "na", "none", "could not collect", "not available", "not installed", "<fill in>", "unknown")
+_EMPTY_VALUES = ("", "n/a", "na", "none", "could not collect", "<fill in>", "unknown")
+_ABSENT = re.compile(r"\bnot (available|installed|found)\b", re.IGNORECASE)
 # In each of these tables, the first match wins.
 _SYSTEM_NAMES = {
     "wsl2": r"microsoft-standard|\bwsl",
@@ -19,8 +20,16 @@ _SYSTEM_NAMES = {
 _COMPILERS = {"windows": r"\[MSC ", "linux": r"\[GCC "}
 _SYSTEM_TRACES = {
     "windows": r"\b[a-z]:\\[^\\\n]{1,80}\\|\\lib\\site-packages|--windows-standalone-build|-win_(amd|arm)64\.whl",
-    "macos": r"^(device|name|type): mps\b|^mac version \(|/applications/\w+\.app/|/opt/homebrew/|-macosx_\w+\.whl",
+    "macos": (
+        r"^(device|name|type): mps\b|^mac version \(|/applications/\w+\.app/|/opt/homebrew/|-macosx_\w+\.whl"
+        r"|(?<![\w:/])(?-i:/Users/)|-darwin\.so"
+    ),
 }
+_PACKAGES_OF_ONE_SYSTEM = {
+    "windows": {"pyreadline3", "pywin32", "pywinpty", "triton-windows", "vc14-runtime", "win32-setctime"},
+    "macos": {"appnope", "mlx-metal", "pyobjc-core"},
+}
+_ARM_TRACES = re.compile(r"aarch64-linux-gnu|linux\w{0,10}_aarch64\.whl")
 _PROCESSORS = {"aarch64": r"aarch64|arm64", "ppc64le": "ppc64le", "s390x": "s390x", "x86_64": r"x86[_-]64|amd64"}
 # These GPUs come only in one package with an Arm processor.
 _GPU_ON_ARM = re.compile(r"\b(GH200|GB10|GB[23]00|Jetson|Orin|Thor)\b")
@@ -71,6 +80,14 @@ def system_in_traces(text: str) -> str | None:
     return _first_match(_SYSTEM_TRACES, text)
 
 
+def system_of_packages(names: Iterable[str]) -> str | None:
+    """Recognize Windows or macOS by a package that is installed only there."""
+    for system, own_packages in _PACKAGES_OF_ONE_SYSTEM.items():
+        if own_packages.intersection(names):
+            return system
+    return None
+
+
 def shows_wsl(text: str) -> bool:
     return re.search(r"microsoft-standard|/usr/lib/wsl/", text) is not None
 
@@ -79,9 +96,9 @@ def processor(text: str) -> str | None:
     return _first_match(_PROCESSORS, text)
 
 
-def processor_beside(gpus: Iterable[str]) -> str | None:
-    """Return the processor that these GPUs imply, if they imply one."""
-    if any(_GPU_ON_ARM.search(name) for name in gpus):
+def implied_processor(text: str, gpus: Iterable[str]) -> str | None:
+    """Return the processor that the paths in a text or these GPUs imply, if they imply one."""
+    if _ARM_TRACES.search(text) or any(_GPU_ON_ARM.search(name) for name in gpus):
         return "aarch64"
     return None
 
@@ -95,7 +112,7 @@ def _first_match(patterns: Mapping[str, str], text: str) -> str | None:
 
 def gpu_names(texts: Iterable[str]) -> list[str]:
     """Drop what follows each GPU's name, such as its architecture or the next heading, and each that has no name."""
-    ends = ["=====", "##"]
+    ends = ["=====", "##", r"\(\d+ ?Gi?B"]
     for vendor in VENDORS.values():
         ends += vendor.names.paste.gpu_name_ends
     names = []
@@ -111,4 +128,4 @@ def is_empty(value: str) -> bool:
     empty_values = list(_EMPTY_VALUES)
     for vendor in VENDORS.values():
         empty_values += vendor.names.paste.empty_values
-    return value.lower() in empty_values
+    return value.lower() in empty_values or _ABSENT.search(value) is not None
