@@ -116,11 +116,11 @@ class Tree:
         self.file(f"{folder}/vendor", "0x8086").file(f"{folder}/device", device_id).file("dev/dri/by-path/card")
         return self.node(f"dri/renderD{minor}", 987)
 
-    def wsl(self, rocdxg=True, rocdxg_glibc="2.34"):
+    def wsl(self, rocdxg=True, rocdxg_glibc="2.34", arch="gfx1100"):
         self.file("proc/sys/kernel/osrelease", "6.6.87.2-microsoft-standard-WSL2").node("dxg")
         self.file("usr/lib/wsl/lib/libdxcore.so", "dxcore")
         agents = ["Name: AMD Ryzen 9 7950X", "Marketing Name: AMD Ryzen 9 7950X"]
-        agents += ["Name:    gfx1100", "Marketing Name:    AMD Radeon RX 7900 XTX", "Name: amdgcn-amd-amdhsa--gfx1100"]
+        agents += [f"Name:    {arch}", "Marketing Name:    AMD Radeon RX 7900 XTX", f"Name: amdgcn-amd-amdhsa--{arch}"]
         self.program("rocminfo", "\n".join(f"  {line}" for line in agents))
         if rocdxg:
             self.file("opt/rocm/lib/librocdxg.so", f"\x7fELF\0GLIBC_2.4\0GLIBC_{rocdxg_glibc}\0GLIBCXX_3.4.32\0")

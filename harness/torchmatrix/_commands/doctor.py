@@ -19,8 +19,8 @@ from torchmatrix._run.workspace import Workspace
 from torchmatrix._runtimes.docker.address import is_remote
 from torchmatrix._runtimes.docker.runtime import DockerRuntime
 from torchmatrix._stacks.reference import spell_values
+from torchmatrix._vendors.model import GIB_FOR_A_STACK
 
-_GIB_FOR_A_STACK = 12
 _WITHOUT_A_GPU = (
     "Without its GPU, a stack is still checked with `torchmatrix run STACK --on-missing check`, or as a GPU of your "
     "choice with `--as`. It also runs with `--device cpu`, or on another machine with `--host`."
@@ -42,7 +42,7 @@ def doctor(workspace: Workspace) -> Exit:
     engines = _engines(every_stack, plans)
     findings = [_check_engine(docker) for docker in engines]
     findings.append(_check_compiler())
-    findings += [_check_disk(folder) for folder in _folders_that_grow(engines)]
+    findings += [_check_disk(folder, _gib_of_largest_stack(plans)) for folder in _folders_that_grow(engines)]
     findings += _check_columns(plans)
 
     if workspace.options.as_json:
@@ -112,11 +112,16 @@ def _folders_that_grow(engines: Sequence[DockerRuntime]) -> list[Path]:
     return list(folders_by_disk.values())
 
 
-def _check_disk(folder: Path) -> _Finding:
+def _gib_of_largest_stack(plans: Sequence[ColumnPlan]) -> int:
+    sizes = [plan.stack.vendor.disk_gib(plan.stack.wheel) for plan in plans if plan.can_run]
+    return max(sizes, default=GIB_FOR_A_STACK)
+
+
+def _check_disk(folder: Path, needed_gib: int) -> _Finding:
     free_gib = shutil.disk_usage(folder).free / 1024**3
     text = f"{free_gib:.0f} GiB free in {folder}"
-    if free_gib <= _GIB_FOR_A_STACK:
-        return _Finding("disk", False, f"{text}. A stack can take {_GIB_FOR_A_STACK}: run `torchmatrix clean`.")
+    if free_gib <= needed_gib:
+        return _Finding("disk", False, f"{text}. A stack can take {needed_gib}: run `torchmatrix clean`.")
     return _Finding("disk", True, text)
 
 

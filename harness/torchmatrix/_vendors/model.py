@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from torchmatrix._vendors.vocabulary import Names
 
+GIB_FOR_A_STACK = 12
 _GPU_CLASSES = ("0x03", "0x12")  # PCI's display controllers and processing accelerators
 _READ_AND_WRITE_FOR_OTHERS = 0o006
 
@@ -178,6 +179,8 @@ class Vendor:
     host_libraries: Mapping[str, str] = field(default_factory=dict)
     # Gives the oldest glibc that can load the libraries through which it reaches the device, if that is known.
     oldest_glibc: Callable[[Machine, Wheel], Version | None] = lambda _machine, _wheel: None
+    # Gives the room on a disk that building a stack can take, in GiB.
+    disk_gib: Callable[[Wheel], int] = lambda _wheel: GIB_FOR_A_STACK
     # Workers are bound through the first of these that is set, or else the first.
     mask_variables: Sequence[str] = ()
     # The variable through which Slurm names a job's GPUs.

@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -51,6 +53,13 @@ def doctor_says(capsys, *arguments):
 def test_it_names_each_condition_before_a_venv_is_built(working_folder, machine, capsys, stack, furnish, text):
     furnish(machine)
     assert text in doctor_says(capsys, stack, "--runtime", "venv")
+
+
+@pytest.mark.parametrize(("stack", "verdict"), [("rocm@2.11.0", "ok disk"), ("rocm@2.15.0", "A stack can take 25")])
+def test_the_disk_must_have_room_for_amds_sdk(working_folder, machine, monkeypatch, capsys, stack, verdict):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=20 * 1024**3))
+    machine.amd(110000)
+    assert verdict in doctor_says(capsys, stack)
 
 
 def test_it_names_ubuntus_limit_on_user_namespaces(write_file, machine, monkeypatch, capsys):

@@ -51,7 +51,14 @@ def test_gpus_are_found(machine, vendor, wheel, furnish, archs, env):
         ("rocm", ROCM, lambda m: m.amd(), "offers none to this process"),
         ("cuda", CUDA, lambda m: m.nvidia("9.0").program("nvidia-smi", MISMATCH), "Reboot"),
         ("xpu", XPU, lambda m: m.wsl(), "WSL2"),
-        ("rocm", ROCM, lambda m: m.amd(110003), "no kernels for gfx1103"),
+        ("cuda", CUDA, lambda m: m.nvidia("7.5", driver="470.256.02"), r"needs 580\. Update the driver\.$"),
+        ("cuda", CUDA, lambda m: m.nvidia("3.7"), "sm_37.*an `image`"),
+        ("rocm", ROCM, lambda m: m.amd(110003), "no kernels for gfx1103.*`rocm@2.15.0`.*GFX_VERSION=11.0.0"),
+        ("rocm", ROCM, lambda m: m.amd(100306, 100301), "no kernels for gfx1031.*GFX_VERSION=10.3.0"),
+        ("rocm", ROCM, lambda m: m.amd(100100), r"gfx1010\. You can run `rocm@2.15.0`, which has them\.$"),
+        ("rocm", ROCM, lambda m: m.amd(80003), "gfx803. No shipped release has them"),
+        ("rocm", Wheel("rocm10.0", "2.15.0"), lambda m: m.amd(90006), r"gfx906\. You can run `rocm@2.11.0`"),
+        ("rocm-wsl", ROCM, lambda m: m.wsl(arch="gfx1103"), "`rocm-wsl@2.15.0`"),
         ("rocm", ROCM, lambda m: m.wsl(), "rocm-wsl"),
         ("rocm-wsl", ROCM, lambda m: m.amd(110000), "not WSL2"),
         ("rocm-wsl", ROCM, lambda m: m.wsl(rocdxg=False), "librocdxg.so is absent"),
@@ -88,7 +95,12 @@ def test_an_integrated_amd_gpu_beside_a_card_gets_no_tests(machine, build, varia
     hardware = VENDORS["rocm"].find(machine.amd(100306, 110000).survey(**variables), Wheel(build, "2.11.0"))
     assert [gpu.arch for gpu in hardware.gpus] == ["gfx1100"]
     assert hardware.env == {"ROCR_VISIBLE_DEVICES": "1", **variables}
-    assert "gfx1036 gets no tests" in hardware.notes[0]
+    assert "gfx1036 gets no tests, since it is integrated." in hardware.notes[0]
+
+
+def test_a_card_that_is_hidden_for_lack_of_kernels_is_told_its_release(machine):
+    (note,) = VENDORS["rocm"].find(machine.amd(100301, 100301, 110000).survey(), ROCM).notes
+    assert "gfx1031 gets no tests, since this torch has no kernels for it. You can run `rocm@2.15.0`" in note
 
 
 @pytest.mark.parametrize(

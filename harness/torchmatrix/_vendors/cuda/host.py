@@ -30,6 +30,8 @@ _CDI_DEVICE = f"{_CDI_KIND}=all"
 _NAME_FOR_LINKER = "libcuda.so"  # the Triton of torch 2.9 and older links with -lcuda
 _MOUNTED_DRIVER = "/usr/local/nvidia"
 _OLDEST_DRIVER = {"cu12": "525.60.13", "cu13": "580"}
+_WHEEL_FOR_OLD_GPUS = Wheel("cu126", "2.11.0")
+_WHEEL_FOR_NEW_GPUS = Wheel("cu132", "2.15.0")
 _UNNAMED_GPU = "NVIDIA GPU"
 
 _SURVEY = r"""
@@ -99,11 +101,14 @@ def _has_kernels(wheel: Wheel, gpu: Gpu) -> bool:
 
 def _check_driver(driver: str, wheel: Wheel) -> None:
     oldest = _OLDEST_DRIVER.get(wheel.build[:4])
-    if oldest and re.fullmatch(r"[\d.]+", driver) and Version(driver) < Version(oldest):
-        raise NoDeviceError(
-            f"driver {driver} is too old for torch {wheel.release} ({wheel.build}), which needs {oldest}. "
-            "Update the driver, or pick a CUDA 12 build, such as `cuda@2.11.0+cu128`."
-        )
+    if not oldest or not re.fullmatch(r"[\d.]+", driver) or Version(driver) >= Version(oldest):
+        return
+    remedy = "Update the driver"
+    if Version(driver) >= Version(_OLDEST_DRIVER["cu12"]):
+        remedy += ", or pick a CUDA 12 build, such as `cuda@2.11.0+cu128`"
+    raise NoDeviceError(
+        f"driver {driver} is too old for torch {wheel.release} ({wheel.build}), which needs {oldest}. {remedy}."
+    )
 
 
 def _visible_gpus(gpus: dict[str, Gpu], mask: str) -> dict[str, Gpu]:
@@ -119,8 +124,10 @@ def _usable_gpus(gpus: dict[str, Gpu], wheel: Wheel) -> dict[str, Gpu]:
     if usable:
         return usable
     gpu = next(iter(gpus.values()))
-    hint = "pick a build that has it, such as `cuda@2.11.0+cu126`"
-    if wheel.build == "cu126":
+    hint = "give the stack an `image` whose torch has them"
+    if _has_kernels(_WHEEL_FOR_OLD_GPUS, gpu):
+        hint = "pick a build that has them, such as `cuda@2.11.0+cu126`"
+    elif _has_kernels(_WHEEL_FOR_NEW_GPUS, gpu):
         hint = "pick a newer build, such as the default `cuda`"
     raise NoDeviceError(
         f"torch {wheel.release} ({wheel.build}) has no kernels for the {gpu.name} ({gpu.arch}): {hint}."

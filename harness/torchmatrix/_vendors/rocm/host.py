@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from packaging.version import Version
+
 from torchmatrix._vendors.model import (
+    GIB_FOR_A_STACK,
     Access,
     EngineAbilities,
     Gpu,
@@ -14,19 +17,15 @@ from torchmatrix._vendors.model import (
     Wheel,
     caller_masks,
 )
+from torchmatrix._vendors.rocm.kernels import OVERRIDE, has_kernels, remedy
 from torchmatrix._vendors.rocm.names import NAMES
 
 _PCI_VENDOR = "0x1002"
 _RUNTIME_MASK = "ROCR_VISIBLE_DEVICES"
 # These index into what the runtime's mask leaves, so binding a worker through them stays inside it.
 HIP_MASKS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
-OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
-# The gfx numbers that each build has kernels for.
-_TARGETS = {
-    "rocm7.2": "900 906 908 90a 942 950 1030 1100 1101 1102 1150 1151 1200 1201",
-    "rocm10.0": "908 90a 942 950 1010 1011 1012 1030 1031 1032 1033 1034 1035 1036 1100 1101 1102 1103 "
-    "1150 1151 1152 1153 1200 1201 1250",
-}
+_FIRST_ROCM_WITH_SDK_WHEELS = Version("7.14")
+_GIB_WITH_SDK_WHEELS = 25  # about 7 to download, and 18 installed
 # The APUs in LLVM's table of processors. The topology does not tell them from cards.
 _INTEGRATED = "902 909 90c 1013 1033 1035 1036 1103 1150 1151 1152 1153"
 
@@ -62,13 +61,6 @@ def _gpus_by_node(machine: Machine) -> dict[str, Gpu]:
     return gpus
 
 
-def _has_kernels(wheel: Wheel, gpu: Gpu) -> bool:
-    """Tell whether a wheel can run on a GPU. What is not known is taken to work."""
-    if wheel.build not in _TARGETS or not gpu.arch:
-        return True
-    return gpu.arch.removeprefix("gfx") in _TARGETS[wheel.build].split()
-
-
 def _is_integrated(gpu: Gpu) -> bool:
     return gpu.arch.removeprefix("gfx") in _INTEGRATED.split()
 
@@ -85,18 +77,27 @@ def _visible_gpus(gpus: Sequence[Gpu], masks: Mapping[str, str]) -> list[Gpu]:
     return visible
 
 
-def _with_kernels(gpus: Sequence[Gpu], wheel: Wheel) -> list[Gpu]:
+def _with_kernels(stack: str, gpus: Sequence[Gpu], wheel: Wheel) -> list[Gpu]:
     """Keep the GPUs that the wheel has kernels for. Raise NoDeviceError if there is none."""
-    usable = [gpu for gpu in gpus if _has_kernels(wheel, gpu)]
+    usable = [gpu for gpu in gpus if has_kernels(wheel, gpu)]
     if not usable:
+        gpu = min(gpus, key=_is_integrated)  # a card, if there is one
         raise NoDeviceError(
-            f"torch {wheel.release} ({wheel.build}) has no kernels for {gpus[0].arch}. "
-            f"Try another release, such as `rocm@2.15.0`, or set {OVERRIDE} to a near target."
+            f"torch {wheel.release} ({wheel.build}) has no kernels for {gpu.arch}. {remedy(stack, wheel, gpu)}"
         )
     return usable
 
 
-def usable_hardware(machine: Machine, wheel: Wheel, gpus: Sequence[Gpu], driver: str) -> Hardware:
+def _note_hidden(stack: str, gpu: Gpu, wheel: Wheel, mask: str) -> str:
+    if _is_integrated(gpu):
+        return (
+            f"{gpu.arch} gets no tests, since it is integrated. "
+            f"The run sets {_RUNTIME_MASK}={mask}; set that variable yourself to choose other GPUs."
+        )
+    return f"{gpu.arch} gets no tests, since this torch has no kernels for it. {remedy(stack, wheel, gpu)}"
+
+
+def usable_hardware(stack: str, machine: Machine, wheel: Wheel, gpus: Sequence[Gpu], driver: str) -> Hardware:
     """Choose the GPUs that get tests, and hide the others. Raise NoDeviceError if the wheel can use none."""
     masks = caller_masks(machine, [_RUNTIME_MASK, *HIP_MASKS])
     env = dict(masks)
@@ -105,20 +106,16 @@ def usable_hardware(machine: Machine, wheel: Wheel, gpus: Sequence[Gpu], driver:
     if override := machine.variables.get(OVERRIDE):
         env[OVERRIDE] = override
     else:
-        usable = _with_kernels(usable, wheel)
+        usable = _with_kernels(stack, usable, wheel)
     if masks:
         return Hardware(usable, driver, env)
 
     cards = [gpu for gpu in usable if not _is_integrated(gpu)]
     chosen = cards or usable
-    hidden_archs = [gpu.arch for gpu in gpus if gpu not in chosen]
-    notes = []
-    if hidden_archs:
+    hidden = [gpu for gpu in dict.fromkeys(gpus) if gpu not in chosen]
+    if hidden:
         env[_RUNTIME_MASK] = ",".join(str(number) for number, gpu in enumerate(gpus) if gpu in chosen)
-        notes.append(
-            f"{', '.join(hidden_archs)} gets no tests, since it is integrated or this torch has no kernels for it. "
-            f"To choose otherwise than {_RUNTIME_MASK}={env[_RUNTIME_MASK]}, set that variable."
-        )
+    notes = [_note_hidden(stack, gpu, wheel, env[_RUNTIME_MASK]) for gpu in hidden]
     return Hardware(chosen, driver, env, notes=notes)
 
 
@@ -141,12 +138,24 @@ def find(machine: Machine, wheel: Wheel) -> Hardware:
     if not gpus or not machine.nodes("/dev/kfd"):
         raise NoDeviceError(_reason_for_no_gpu(machine))
     driver = machine.files.get("/sys/module/amdgpu/version", "")
-    return usable_hardware(machine, wheel, gpus, driver)
+    return usable_hardware("rocm", machine, wheel, gpus, driver)
 
 
 def access(machine: Machine, _wheel: Wheel, _engine: EngineAbilities) -> Access:
     """Pass every render node in, so that a mask means inside the container what it means outside."""
     return Access(["/dev/kfd", *_gpus_by_node(machine)])
+
+
+def has_sdk_wheels(wheel: Wheel) -> bool:
+    """Tell whether a build takes ROCm from AMD's own wheels, as newer ones do, instead of bundling a part of it."""
+    version = re.match(r"rocm(\d+\.\d+)", wheel.build)
+    return version is not None and Version(version[1]) >= _FIRST_ROCM_WITH_SDK_WHEELS
+
+
+def disk_gib(wheel: Wheel) -> int:
+    if has_sdk_wheels(wheel):
+        return _GIB_WITH_SDK_WHEELS
+    return GIB_FOR_A_STACK
 
 
 def arch_variables(archs: Sequence[str]) -> dict[str, str]:
@@ -164,6 +173,7 @@ VENDOR = Vendor(
     survey=_SURVEY,
     guarded_nodes=["/dev/kfd", "/dev/dri/renderD*"],
     host_libraries=HOST_LIBRARIES,
+    disk_gib=disk_gib,
     mask_variables=HIP_MASKS,
     slurm_mask=_RUNTIME_MASK,
     driver_variables=[OVERRIDE],

@@ -17,12 +17,12 @@ from torchmatrix._vendors.model import (
     Wheel,
 )
 from torchmatrix._vendors.rocm import host as rocm
+from torchmatrix._vendors.rocm.kernels import OVERRIDE
 from torchmatrix._vendors.rocm_wsl.names import NAMES
 
 _DXCORE = "/usr/lib/wsl/lib/libdxcore.so"
 _ROCDXG = "/opt/rocm/lib/librocdxg.so"
 _DEVICE_IDS = "/opt/rocm/share/rocdxg/dids.conf"
-_FIRST_ROCM_WITH_ROCDXG = Version("7.14")
 _GLIBC_FOR_ROCDXG_IN_WHEELS = Version("2.38")
 
 _SURVEY = r"""
@@ -35,14 +35,9 @@ section rocminfo
 """
 
 
-def _wheel_has_rocdxg(wheel: Wheel) -> bool:
-    version = re.match(r"rocm(\d+\.\d+)", wheel.build)
-    return version is not None and Version(version[1]) >= _FIRST_ROCM_WITH_ROCDXG
-
-
 def _oldest_glibc(machine: Machine, wheel: Wheel) -> Version | None:
     """Return the newest glibc that librocdxg has a symbol of. AMD builds it on a newer system than the rest."""
-    if _wheel_has_rocdxg(wheel):
+    if rocm.has_sdk_wheels(wheel):  # they bring their own librocdxg
         return _GLIBC_FOR_ROCDXG_IN_WHEELS
     versions = re.findall(r"GLIBC_(\d+\.\d+)", machine.files.get(_ROCDXG, ""))
     return max(map(Version, versions), default=None)
@@ -67,9 +62,9 @@ def find(machine: Machine, wheel: Wheel) -> Hardware:
     if not machine.nodes("/dev/dxg") or not machine.paths(_DXCORE):
         raise NoDeviceError("WSL2 offers no GPU here. Update the Windows graphics driver, and run `wsl --update`.")
     gpus = _gpus(machine)
-    if not _wheel_has_rocdxg(wheel) and not machine.paths(_ROCDXG):
+    if not rocm.has_sdk_wheels(wheel) and not machine.paths(_ROCDXG):
         raise NoDeviceError(f"{_ROCDXG} is absent. Install rocdxg-roct from https://github.com/ROCm/librocdxg.")
-    hardware = rocm.usable_hardware(machine, wheel, gpus, driver="")
+    hardware = rocm.usable_hardware("rocm-wsl", machine, wheel, gpus, driver="")
     return replace(hardware, env={**hardware.env, "HSA_ENABLE_DXG_DETECTION": "1"})
 
 
@@ -77,7 +72,7 @@ def access(machine: Machine, wheel: Wheel, _engine: EngineAbilities) -> Access:
     """Pass /dev/dxg in, with the libraries that reach it."""
     mounts = [Mount(_DXCORE, "/usr/lib/libdxcore.so")]
     # The distribution's librocdxg crashes the runtime in wheels that bring their own.
-    if not _wheel_has_rocdxg(wheel):
+    if not rocm.has_sdk_wheels(wheel):
         mounts.append(Mount(_ROCDXG, "/usr/lib/librocdxg.so"))
         if machine.paths(_DEVICE_IDS):
             mounts.append(Mount(_DEVICE_IDS, "/usr/share/rocdxg/dids.conf"))
@@ -96,7 +91,8 @@ VENDOR = Vendor(
     system="wsl2",
     host_libraries=rocm.HOST_LIBRARIES,
     oldest_glibc=_oldest_glibc,
+    disk_gib=rocm.disk_gib,
     mask_variables=rocm.HIP_MASKS,
-    driver_variables=[rocm.OVERRIDE],
+    driver_variables=[OVERRIDE],
     arch_variables=rocm.arch_variables,
 )
