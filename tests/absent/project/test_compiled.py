@@ -1,7 +1,26 @@
 """Kernels that Inductor generates."""
 
 import torch
+import triton
+import triton.language as tl
 from torch.nn.attention.flex_attention import flex_attention
+
+
+@triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=[])
+@triton.jit
+def double(source, result, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(result + offsets, 2 * tl.load(source + offsets))
+
+
+def test_own_kernel_in_a_graph():
+    @torch.compile(fullgraph=True)
+    def function(source):
+        result = torch.empty_like(source)
+        double[lambda meta: (256 // meta["BLOCK"],)](source.sin(), result)
+        return result
+
+    assert function(torch.ones(256, device="cuda")).sum() > 0
 
 
 def test_training_step():

@@ -46,10 +46,15 @@ def _is_generated(function: Any) -> bool:
 
 def _original_of(function: Any) -> Any:
     """Return the hand-written kernel of which Inductor has compiled a copy, or else the function itself."""
-    if _is_generated(function):
-        for other in sys.modules["triton.runtime.jit"]._triton_jit_function_registry.values():
-            if other.__name__ == function.__name__ and not _is_generated(other):
-                return other
+    if not _is_generated(function):
+        return function
+    traced_kernels = sys.modules["torch._higher_order_ops.triton_kernel_wrap"].kernel_side_table.id_to_kernel
+    for traced in traced_kernels.values():
+        original = traced
+        while not hasattr(original, "raw_src"):  # an autotuner or heuristics are around it
+            original = original.fn
+        if original.__name__ == function.__name__:
+            return original
     return function
 
 
