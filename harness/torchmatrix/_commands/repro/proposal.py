@@ -216,6 +216,8 @@ def _propose_version(name: str, environment: Environment, proposal: Proposal) ->
         proposal.pins[name] = str(Version(version))
         if _is_from_elsewhere(name, environment):
             proposal.say(part, GUESSED, f"{name} {version} from an index; theirs is a file from elsewhere")
+        elif name in environment.packages.conda_builds:
+            proposal.say(part, GUESSED, f"{name} {version} came from conda; this is the wheel of that release")
         elif part in _ALWAYS_SHOWN:
             proposal.say(part, EXACT, f"{name} {version}")
 

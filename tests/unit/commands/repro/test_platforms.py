@@ -32,7 +32,8 @@ def test_nothing_is_exact_on_another_system_or_processor(system, processor):
         ("appnope==0.1.4\ntorch==2.9.1", "macos", None),
         ('File "/Users/me/a.py", line 1\ntorch==2.9.1', "macos", None),
         ("pyreadline3==3.5.4\ntorch==2.9.1+cu128", "windows", None),
-        ("/usr/lib/aarch64-linux-gnu/libcudnn.so.9\n[pip3] torch==2.9.1", None, "aarch64"),
+        ("/usr/lib/aarch64-linux-gnu/libcudnn.so.9\n[pip3] torch==2.9.1", "linux", "aarch64"),
+        ("torch @ file:///torch-2.9.1-cp312-cp312-manylinux_2_28_x86_64.whl", "linux", "x86_64"),
     ],
 )
 def test_the_platform_of_a_paste(text, system, processor):

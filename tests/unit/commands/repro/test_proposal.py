@@ -47,7 +47,7 @@ def test_the_nearest_is_never_passed_off_as_the_same(torch, status, nearest):
         ("xpu-source-report.txt", "xpu", "2.12.0", {"torch": OUT_OF_REACH, "triton": OUT_OF_REACH}),
         ("macos-report.txt", "cpu", "2.9.0", {"torch": OUT_OF_REACH}),
         ("xformers-info.txt", "cuda", "2.9.1+cu126", {"python": GUESSED, "triton": GUESSED, "xformers": EXACT}),
-        ("conda-list.txt", "cuda", "2.4.1+cu121", {"torch": GUESSED}),
+        ("conda-list.txt", "cuda", "2.4.1+cu121", {"torch": GUESSED, "triton": GUESSED}),
     ],
 )
 def test_each_part_says_how_close_it_is(name, vendor, torch, said):

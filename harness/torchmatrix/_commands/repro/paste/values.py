@@ -24,6 +24,7 @@ _SYSTEM_TRACES = {
         r"^(device|name|type): mps\b|^mac version \(|/applications/\w+\.app/|/opt/homebrew/|-macosx_\w+\.whl"
         r"|(?<![\w:/])(?-i:/Users/)|-darwin\.so"
     ),
+    "linux": r"linux\w{0,10}_(x86_64|aarch64)\.whl|_64-linux-gnu|aarch64-linux-gnu",
 }
 _PACKAGES_OF_ONE_SYSTEM = {
     "windows": {"pyreadline3", "pywin32", "pywinpty", "triton-windows", "vc14-runtime", "win32-setctime"},
@@ -76,7 +77,7 @@ def system_of_compiler(python: str) -> str | None:
 
 
 def system_in_traces(text: str) -> str | None:
-    """Recognize Windows or macOS by the paths and the devices in a text that names no operating system."""
+    """Recognize the operating system by the paths and the devices in a text that does not name it."""
     return _first_match(_SYSTEM_TRACES, text)
 
 
