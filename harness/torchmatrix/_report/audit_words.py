@@ -16,6 +16,7 @@ from torchmatrix._results.analysis.causes import Place
 from torchmatrix._results.analysis.differences import Difference, Kind
 from torchmatrix._results.analysis.matrix import Matrix
 
+_MOST_OPERATORS_NAMED = 3
 _KIND_TITLES = {
     Kind.PEAK_MEMORY: "Peak memory differs",
     Kind.ATTENTION: "The attention back end differs",
@@ -96,6 +97,20 @@ def summary(counts: AuditSummary) -> str:
 
 def unchecked(entry: Unchecked) -> str:
     return f"{entry.operator}, {plural(entry.calls, 'call')}: {entry.reason}"
+
+
+def unchecked_by_reason(entries: Sequence[Unchecked]) -> list[str]:
+    """Return one phrase for each reason, so that the many random operators do not crowd the others out."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.reason].append(entry)
+    phrases = []
+    for reason, group in groups.items():
+        operators = ", ".join(entry.operator for entry in group[:_MOST_OPERATORS_NAMED])
+        if len(group) > _MOST_OPERATORS_NAMED:
+            operators += f" and {len(group) - _MOST_OPERATORS_NAMED} more"
+        phrases.append(unchecked(Unchecked(operators, reason, sum(entry.calls for entry in group))))
+    return phrases
 
 
 def observations(cell: Result) -> tuple[str, ...]:

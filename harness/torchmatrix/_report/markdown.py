@@ -155,8 +155,8 @@ def _audits(matrix: Matrix) -> Iterator[str]:
         yield _CUT
     for number, summary in matrix.audits.items():
         yield f"\n{_code(matrix.columns[number].id)}: {audit_words.summary(summary)}\n"
-        for entry in summary.unchecked[:_MOST_FINDINGS]:
-            yield f"- not checked: {_text(audit_words.unchecked(entry))}"
+        for phrase in audit_words.unchecked_by_reason(summary.unchecked)[:_MOST_FINDINGS]:
+            yield f"- not checked: {_text(phrase)}"
 
 
 def _differences(matrix: Matrix) -> Iterator[str]:

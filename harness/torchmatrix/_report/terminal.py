@@ -210,8 +210,8 @@ def _print_audits(screen: Console, matrix: Matrix) -> None:
         screen.print()
     for number, summary in matrix.audits.items():
         say(screen, f"{matrix.columns[number].id}: {audit_words.summary(summary)}")
-        for entry in summary.unchecked[:_MOST_FINDINGS]:
-            say(screen, f"  not checked: {audit_words.unchecked(entry)}", "dim")
+        for phrase in audit_words.unchecked_by_reason(summary.unchecked)[:_MOST_FINDINGS]:
+            say(screen, f"  not checked: {phrase}", "dim")
     for group in groups[:_MOST_FINDINGS]:
         say(screen, f"Suspect {audit_words.suspect_summary(group.suspect)}", "yellow")
         for line in audit_words.group_lines(matrix, group):

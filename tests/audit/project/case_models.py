@@ -30,6 +30,8 @@ def named(name):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "autocast"])
 @pytest.mark.parametrize("family", models.FAMILIES)
 def test_clean(family, precision, device):
+    if (family, precision, device) == ("recurrent", "autocast", "cpu") and not models.cpu_has_bfloat16_lstm():
+        pytest.skip("oneDNN has no bfloat16 LSTM for this CPU")
     model, batch = models.build(family, device, models.DTYPES[precision])
     models.train(model, batch, autocast=precision == "autocast")
 

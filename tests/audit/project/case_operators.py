@@ -86,6 +86,27 @@ def test_planted_in_a_large_call(suspect, device):
         torch.randn(9000, 16, device=device) @ torch.randn(16, 4000, device=device)
 
 
+@finds("aten.mm")
+def test_planted_nan_in_one_row_of_a_large_call(suspect, device):
+    row = torch.tensor([4000], device=device)
+    with faults.InMode("mm", device, lambda tensor: tensor.index_fill(0, row, torch.nan)):
+        torch.randn(9000, 16, device=device) @ torch.randn(16, 4000, device=device)
+
+
+@pytest.mark.parametrize("name", ["tanh", "tanh_"], ids=lambda name: f"aten.{name}")
+def test_planted_in_one_call_past_the_budget(name, device):
+    values = torch.randn(2**11, 2**11, device=device)
+    for _ in range(20):
+        getattr(values, name)()
+    with faults.InMode(name, device, lambda tensor: tensor * 1.01):
+        getattr(values, name)()
+
+
+@finds("aten.linalg_vector_norm", "Overflow")
+def test_overflow_inside(suspect, device):
+    torch.full((3,), 1e20, device=device).norm()
+
+
 @torch.library.custom_op("cases::scaled", mutates_args=())
 def scaled(values: torch.Tensor, float32_factor: float) -> torch.Tensor:
     if values.dtype == torch.float32:
@@ -115,15 +136,51 @@ class Swish(torch.autograd.Function):
         return None, context.factor * gradient * values.sigmoid() * (1 + values * (1 - values.sigmoid()))
 
 
+@pytest.mark.parametrize("factor", [1.01, 2.0, -1.0, torch.nan])
 @finds("Swish.backward")
-def test_planted_in_a_custom_function(suspect, device):
-    Swish.apply(1.01, torch.randn(40, device=device, requires_grad=True)).square().sum().backward()
+def test_planted_in_a_custom_function(suspect, factor, device):
+    Swish.apply(factor, torch.randn(40, device=device, requires_grad=True)).square().sum().backward()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("factor", [1.0, -1.0], ids=["derivative", "reversed"])
-def test_clean_custom_function(factor, dtype, device):
-    Swish.apply(factor, torch.randn(40, dtype=dtype, device=device, requires_grad=True)).square().sum().backward()
+def test_clean_custom_function(dtype, device):
+    Swish.apply(1.0, torch.randn(40, dtype=dtype, device=device, requires_grad=True)).square().sum().backward()
+
+
+DELIBERATE = {
+    "reversed": (torch.clone, torch.neg),
+    "damped": (torch.clone, lambda gradient: 0.9 * gradient),
+    "scaled": (lambda values: 3 * values, torch.clone),
+    "stopped": (torch.tanh, torch.zeros_like),
+    "straight-through": (torch.round, torch.clone),
+    "guided": (torch.relu, lambda gradient: (gradient - 1).relu()),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("kind", DELIBERATE)
+def test_clean_gradient_that_is_meant_to_differ(kind, dtype, device):
+    forward, backward = DELIBERATE[kind]
+
+    class Deliberate(torch.autograd.Function):
+        @staticmethod
+        def forward(context, values):
+            return forward(values)
+
+        @staticmethod
+        def backward(context, gradient):
+            return backward(gradient)
+
+    Deliberate.apply(torch.randn(40, dtype=dtype, device=device, requires_grad=True)).square().sum().backward()
+
+
+def test_clean_gradients_of_a_trained_model(device):
+    """Its predictions are confident, its activations reach far below zero, and a few gradients dwarf the others."""
+    logits = torch.randn(64, 4000, device=device)
+    logits[:, 0] += 20
+    F.cross_entropy(logits.requires_grad_(), torch.zeros(64, dtype=torch.long, device=device)).backward()
+    values = (torch.randn(2**16, device=device) - 4).requires_grad_()
+    F.gelu(values).backward((3 * torch.randn_like(values)).exp())
 
 
 def test_clean_cancellation(device):

@@ -34,6 +34,15 @@ class Recurrent(torch.nn.Module):
         return {"loss": torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())}
 
 
+def cpu_has_bfloat16_lstm():
+    try:
+        with torch.autocast("cpu", torch.bfloat16):
+            torch.nn.LSTM(2, 2)(torch.zeros(1, 1, 2))
+    except RuntimeError:
+        return False
+    return True
+
+
 def build(family, device, dtype=torch.float32, **changes):
     """Return a model in training mode, and a batch for it."""
     torch.manual_seed(0)

@@ -2,6 +2,7 @@
 
 An element's error is its distance from the reference, in units of epsilon times its scale. The scale is the largest of
 the reference's own size, the size of a typical element, and how far the reference moves when its inputs are rounded.
+In float32 and float64, a distance below the rounding error of the largest element is never too large.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..._protocol.suspects import LARGEST_ERROR
-from .tensors import Tensor, is_inexact, widest
+from .tensors import Tensor, is_half_precision, is_inexact, widest
 
 # Larger values are masks, such as the lowest float32, and say nothing of the size of the others.
 _LARGEST_TYPICAL_VALUE = 1e30
@@ -24,6 +25,8 @@ _PLAINLY_WRONG_ELEMENTS = 8
 _PLAINLY_WRONG_FACTOR = 20
 _FEWEST_TRIALS = 4
 _CHUNK = 2**15
+# Each step of a float32 or float64 kernel rounds. TF32 errs by thousands, and a fault of 0.01% by 800.
+FULL_PRECISION_ERROR = 64.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Tolerance:
     allowed_error: float
     least_scale: float = 0.0
     is_normwise: bool = False  # the algorithm is only accurate against the largest element
+    cancelling_terms: Tensor | None = None  # in the result's shape. Each element is only accurate against its term
 
     @property
     def epsilon(self) -> float:
@@ -75,14 +79,19 @@ class Result:
 
     @functools.cached_property
     def _least_scale(self) -> float:
-        floor = typical_size(self.expected)
+        floor, largest = _typical_and_largest_size(self.expected)
         if self.tolerance.is_normwise:
-            floor = max(float(_sizes(chunk).max()) for chunk in _chunks(self.expected))
+            floor = largest
+        elif not is_half_precision(self.tolerance.dtype):
+            floor = max(floor, largest / FULL_PRECISION_ERROR)
         return max(floor, self.tolerance.least_scale, _underflow_scale(self.actual.dtype, self.tolerance))
 
     @functools.cached_property
     def _scale(self) -> Tensor:
-        return self.expected.abs().double().nan_to_num_(0.0, 0.0, 0.0).clamp_(min=self._least_scale)
+        scale = self.expected.abs().double()
+        if self.tolerance.cancelling_terms is not None:
+            scale = torch.maximum(scale, self.tolerance.cancelling_terms.abs())
+        return scale.nan_to_num_(0.0, 0.0, 0.0).clamp_(min=self._least_scale)
 
     def compare_quickly(self) -> Comparison:
         """Compare piece by piece, which settles nearly every result, and needs next to no memory."""
@@ -91,7 +100,7 @@ class Result:
         largest = 0.0
         for actual, expected in zip(_chunks(self.actual), _chunks(self.expected)):
             distances = (actual.to(widest(actual.dtype)) - expected).abs()
-            error = float(distances.div_(expected.abs().clamp_(min=self._least_scale)).max()) / self.tolerance.epsilon
+            error = float(distances.div_(expected.abs().clamp_(min=self._least_scale)).amax()) / self.tolerance.epsilon
             if not error <= self.tolerance.allowed_error:
                 return self.compare()
             largest = max(largest, error)
@@ -169,15 +178,31 @@ def are_same(first: Tensor, second: Tensor) -> Tensor:
     return (first == second) | (first.isnan() & second.isnan())
 
 
+def is_multiple(values: Tensor, others: Tensor, share: float) -> bool:
+    """Say whether one factor turns `others` into `values`, but for this share of the distance between the two."""
+    others = others.to(widest(others.dtype)).flatten()
+    values = values.to(others.dtype).flatten()
+    factor = others.vdot(values) / others.vdot(others)
+    return bool((values - factor * others).norm() <= share * (values - others).norm())
+
+
 def typical_size(values: Tensor) -> float:
+    return _typical_and_largest_size(values)[0]
+
+
+def _typical_and_largest_size(values: Tensor) -> tuple[float, float]:
     if not values.numel():
-        return 0.0
-    return sum(float(_sizes(chunk).sum()) for chunk in _chunks(values)) / int(values.numel())
-
-
-def _sizes(values: Tensor) -> Tensor:
-    sizes = values.abs().double()
-    return sizes.masked_fill_(~(sizes < _LARGEST_TYPICAL_VALUE), 0)
+        return 0.0, 0.0
+    total = largest = 0.0
+    for chunk in _chunks(values):
+        sizes = chunk.abs().double()
+        largest_of_chunk = float(sizes.amax())
+        if not largest_of_chunk < _LARGEST_TYPICAL_VALUE:
+            sizes.masked_fill_(~(sizes < _LARGEST_TYPICAL_VALUE), 0)
+            largest_of_chunk = float(sizes.amax())
+        total += float(sizes.sum())
+        largest = max(largest, largest_of_chunk)
+    return total / int(values.numel()), largest
 
 
 def _chunks(tensor: Tensor) -> Sequence[Tensor]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from . import checking, references
-from .bounds import Result
+from . import checking, references, tensors
+from .bounds import Result, is_multiple
 from .checking import Call, Verdict
 from .tensors import Tensor, dtype_name, is_inexact, map_tensors
 from .tolerances import ACCUMULATING, CONVOLUTIONS, MATRIX_PRODUCTS, RECURRENT_LAYERS, count_terms
@@ -19,6 +19,7 @@ _BFLOAT16_BITS = 7
 _FLOAT32_BITS = 23
 # Their GPU kernels add with atomics.
 _ATOMIC_FAMILIES = ("index_add", "index_reduce", "scatter", "scatter_add", "scatter_reduce", "put", "bincount")
+_ROOTS_OF_SQUARES = ("linalg_vector_norm", "norm", "std", "dist", "cdist_forward")
 # By device type: the settings that allow fewer digits in float32, each for the families that it applies to.
 _PRECISION_SETTINGS = {
     "cuda": {"cuda.matmul": MATRIX_PRODUCTS, "cudnn.conv": CONVOLUTIONS, "cudnn.rnn": RECURRENT_LAYERS},
@@ -33,7 +34,7 @@ def likely_cause(call: Call, verdict: Verdict, device_type: str) -> str:
         return ""
     index = verdict.comparison.index
     if not result.actual[index].to(result.expected.dtype).isfinite():
-        return _overflow(result, index)
+        return _overflow(call, result, index)
     return _fewer_digits(call, verdict, device_type) or _accumulation(call, verdict, device_type)
 
 
@@ -49,11 +50,15 @@ def precision_settings(device_type: str) -> dict[str, str]:
     return settings
 
 
-def _overflow(result: Result, index: tuple[int, ...]) -> str:
+def _overflow(call: Call, result: Result, index: tuple[int, ...]) -> str:
     largest = torch.finfo(result.actual.dtype).max
-    if not largest < result.expected[index].abs() < math.inf:
-        return ""
-    return f"Overflow: {dtype_name(result.actual.dtype)} ends at {largest:.5g}. Use a wider dtype, or scale the values."
+    size = float(result.expected[index].abs())
+    advice = f"{dtype_name(result.actual.dtype)} ends at {largest:.5g}. Use a wider dtype, or scale the values."
+    if largest < size < math.inf:
+        return f"Overflow: {advice}"
+    if call.operator.family in _ROOTS_OF_SQUARES and math.sqrt(largest) < size < math.inf:
+        return f"Overflow of the squares that it adds up: {advice}"
+    return ""
 
 
 def _fewer_digits(call: Call, verdict: Verdict, device_type: str) -> str:
@@ -104,7 +109,7 @@ def _with_fewer_bits(tensor: Tensor, bits: int, rounds_to_nearest: bool) -> Tens
 
 def _accumulation(call: Call, verdict: Verdict, device_type: str) -> str:
     family, result = call.operator.family, verdict.result
-    is_half_precision = torch.finfo(result.tolerance.dtype).bits <= 16
+    is_half_precision = tensors.is_half_precision(result.tolerance.dtype)
     may_accumulate = ACCUMULATING.fullmatch(family) or family.endswith("norm_backward")
     terms = count_terms(call.operator, call.operator.inputs(call.arguments), result.actual)
     # Each addition errs by half an epsilon at most.
@@ -129,8 +134,7 @@ def _accumulation(call: Call, verdict: Verdict, device_type: str) -> str:
 
 def _is_off_by_one_factor(result: Result) -> bool:
     """Say whether unlike values are all wrong by the same share, which rounding does not do."""
-    actual, expected = result.actual.to(result.expected.dtype).flatten(), result.expected.flatten()
+    expected = result.expected
     if expected.is_complex() or expected.std() < 0.25 * expected.abs().mean() or expected.unique().numel() < 8:
         return False
-    factor = actual.dot(expected) / expected.dot(expected)
-    return bool((actual - factor * expected).norm() < (actual - expected).norm() / 4)
+    return is_multiple(result.actual, expected, share=0.25)

@@ -1,4 +1,4 @@
-"""Checks one call of an operator against its reference. Everything here is on the CPU."""
+"""Checks one call of an operator against its reference."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from . import bounds, references
 from .bounds import Comparison, Result, Trial
 from .findings import CannotCheckError
 from .operators import Operator
+from .parts import Part
 from .references import ambiguous, comparable
-from .tensors import Tensor, coarsest_dtype, is_inexact, map_tensors, widen
+from .tensors import Tensor, coarsest_dtype, copy_to_cpu, count_elements, is_inexact, map_tensors, widen
 from .tolerances import tolerance_for
 
 _TRIALS = 12
@@ -25,6 +26,16 @@ class Call:
     operator: Operator
     arguments: dict[str, Any]  # as they were before the call
     outputs: list[Any]
+
+    @property
+    def elements(self) -> int:
+        return count_elements([self.arguments, self.outputs])
+
+    def cut_to(self, part: Part) -> Call:
+        return Call(self.operator, part.of_arguments(self.arguments), part.of_outputs(self.outputs))
+
+    def copied_to_cpu(self) -> Call:
+        return Call(self.operator, copy_to_cpu(self.arguments), copy_to_cpu(self.outputs))
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,7 @@ class Verdict:
 
 
 def check(call: Call) -> Verdict | None:
-    """Return the verdict on a call, or None if it has no output to compare."""
+    """Return the verdict on a call that is on the CPU, or None if it has no output to compare."""
     operator = call.operator
     actual_outputs = comparable_outputs(call.outputs, call.operator, call.arguments)
     expected_outputs = expected_outputs_of(call, references.reference_arguments(operator, call.arguments))

@@ -141,24 +141,18 @@ class OperatorWatcher:
     def _check(self, pending: _PendingCall, returned: Any, current: Findings) -> None:
         operator = pending.operator
         outputs = operator.outputs(pending.arguments, returned)
-        output_tensors = tensors.tensors_in(outputs)
-        tensors.require_plain(output_tensors)
-        if not pending.is_sampled:
-            is_finite = all(map(tensors.is_finite, output_tensors))
-            if is_finite or not current.sampler.takes_after_all(pending.kind):
-                current.count(measurements.SAMPLED_OUT)
-                return
-        outputs = pending.part.of_outputs(outputs)
-        arguments = pending.part.of_arguments(pending.arguments)
-        elements = tensors.count_elements([arguments, outputs])
-        parts.require_small_enough(elements)
-        if elements > _ELEMENTS_OF_A_LONG_CHECK:
+        tensors.require_plain(tensors.tensors_in(outputs))
+        part = pending.part
+        if not operator.written:  # otherwise only this part was copied before the call
+            part = part.around_special_values(outputs)
+        arguments = {**part.of_arguments(pending.arguments), **pending.copies}
+        call = checking.Call(operator, arguments, part.of_outputs(outputs))
+        if not pending.is_sampled and not _looks_wrong(call, pending.kind, current):
+            return
+        parts.require_small_enough(call.elements)
+        if call.elements > _ELEMENTS_OF_A_LONG_CHECK:
             current.clock.expect_long_check()
-        copies = dict(pending.copies)
-        for name, value in arguments.items():
-            if name not in copies:
-                copies[name] = tensors.copy_to_cpu(value)
-        call = checking.Call(operator, {name: copies[name] for name in arguments}, tensors.copy_to_cpu(outputs))
+        call = call.copied_to_cpu()
         verdict = checking.check(call)
         if verdict is None:
             return
@@ -186,6 +180,36 @@ class OperatorWatcher:
         if node in self._source_by_autograd_node:
             return self._source_by_autograd_node[node]
         return self._sources.of_caller()
+
+
+def _looks_wrong(call: checking.Call, kind: Hashable, current: Findings) -> bool:
+    """Say whether a call that was passed over is to be checked after all. If it is not, count it."""
+    is_finite = all(map(tensors.is_finite, tensors.tensors_in(call.outputs)))
+    if not is_finite and current.sampler.takes_after_all((kind, "not finite")):
+        return True
+    verdict = _spot_check(call, current)
+    if verdict is not None and not verdict.comparison.is_wrong:
+        current.add_checked(call.operator.name, verdict.comparison.error)
+        return False
+    if verdict is not None and current.sampler.takes_after_all((kind, "spot check")):
+        return True
+    current.count(measurements.SAMPLED_OUT)
+    return False
+
+
+def _spot_check(call: checking.Call, current: Findings) -> checking.Verdict | None:
+    """Check a few rows of a call. Return None if the budget is spent, or if the call cannot be cut that small."""
+    if not current.sampler.takes_spot_checks:
+        return None
+    part = parts.choose(call.operator, call.arguments, parts.SPOT_CHECK).around_special_values(call.outputs)
+    spot = call.cut_to(part)
+    elements = max(spot.elements, parts.estimate_elements(spot.operator, spot.arguments))
+    if elements > parts.LARGEST_SPOT_CHECK:
+        return None
+    if elements > _ELEMENTS_OF_A_LONG_CHECK:
+        current.clock.expect_long_check()
+    current.sampler.count_spot_check(elements)
+    return checking.check(spot.copied_to_cpu())
 
 
 def _can_look_inside(operator: Operator, inputs: list[Any]) -> bool:

@@ -12,6 +12,7 @@ import torch
 from ..._protocol.suspects import EAGER, Suspect
 from ..compat import torch_compiler, torch_dispatch
 from . import findings, parts, tensors, wording
+from .bounds import is_multiple
 from .eager import OperatorWatcher
 from .findings import CannotCheckError, Findings
 from .graphs import judging
@@ -20,8 +21,10 @@ from .isolation import is_working, require_undisturbed, working_on
 from .sources import Source, SourceFinder
 from .tape import Tape
 
-# A gradient that is further than this share from the derivative is meant to be, as a straight-through estimator's is.
-_LARGEST_MISTAKE = 0.3
+# A gradient that is further than this share from the derivative may be meant to be, as a straight-through one is.
+_LARGEST_SLIP = 0.3
+# What a constant factor may leave unexplained of a distance, which is more than bfloat16's rounding.
+_SHARE_BESIDE_A_FACTOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ class FunctionWatcher:
             if not gradients:
                 return
             verdict = judging.judge(program, tensors.copy_to_cpu(actual))
-            if verdict is None or (verdict.comparison.is_wrong and _is_deliberate(verdict)):
+            if verdict is None or (verdict.comparison.is_wrong and _is_deliberate(verdict, forward)):
                 raise CannotCheckError("it is not meant to be the derivative of its forward pass")
             current.add_checked(forward.name, verdict.comparison.error)
             if verdict.comparison.is_wrong:
@@ -113,10 +116,29 @@ def _saved_inputs(args: tuple[Any, ...]) -> list[Any]:
     return [SavedTensor.of(tensor) for tensor in inputs]
 
 
-def _is_deliberate(verdict: judging.Verdict) -> bool:
-    expected = verdict.result.expected
-    distance = (verdict.result.actual.to(expected.dtype) - expected).norm()
-    return bool(distance > _LARGEST_MISTAKE * expected.norm() or not expected.isfinite().all())
+def _is_deliberate(verdict: judging.Verdict, forward: _ForwardPass) -> bool:
+    """Say whether a gradient is meant to differ. One that is slightly off, or lacks a factor or a sign, is not."""
+    actual, expected = verdict.result.actual, verdict.result.expected
+    if not expected.isfinite().all() or not expected.any() or not actual.any():
+        return True
+    pairs = _outputs_beside_inputs(forward)
+    if any(torch.equal(output, values) for output, values in pairs):  # it exists only for its backward pass
+        return True
+    if not actual.isfinite().all() or (actual.to(expected.dtype) - expected).norm() <= _LARGEST_SLIP * expected.norm():
+        return False
+    if any(is_multiple(output, values, _SHARE_BESIDE_A_FACTOR) for output, values in pairs):  # it rescales one pass
+        return True
+    return expected.numel() == 1 or not is_multiple(actual, expected, _SHARE_BESIDE_A_FACTOR)
+
+
+def _outputs_beside_inputs(forward: _ForwardPass) -> list[tuple[Any, Any]]:
+    """Pair each output with each input that gets a gradient and has its shape and dtype."""
+    pairs = []
+    for output in forward.outputs.values():
+        for saved in forward.program.saved_tensors:
+            if saved.requires_grad and (saved.values.shape, saved.values.dtype) == (output.shape, output.dtype):
+                pairs.append((output, saved.values))
+    return pairs
 
 
 def _suspect(forward: _ForwardPass, verdict: judging.Verdict) -> Suspect:

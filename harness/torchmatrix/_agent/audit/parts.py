@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from .findings import CannotCheckError
 from .operators import Operator
-from .tensors import count_elements, tensors_in
+from .tensors import count_elements, is_finite, tensors_in
 
 # Each counts the elements of a call's inputs and outputs together.
-_CUT_ABOVE = 2**24
+_FULL_CHECK = 2**24
 LARGEST_CALL = 2**27
+SPOT_CHECK = 2**16
+LARGEST_SPOT_CHECK = 2**22  # some calls cannot be cut as small as was asked
 # For each argument, the dimension that makes the result's rows, and the one that makes its columns.
 _MATRIX_PRODUCTS = {
     "mm": ({"self": -2}, {"mat2": -1}),
@@ -41,15 +43,20 @@ class Part:
     def of_outputs(self, outputs: list[Any]) -> list[Any]:
         return outputs
 
+    def around_special_values(self, outputs: list[Any]) -> Part:
+        """Return a part of the same size that holds a NaN or an infinity, if the outputs have one."""
+        return self
+
 
 @dataclass
 class _Slices(Part):
-    """Every n-th slice along one dimension of the result, ending with the last, where kernels tend to go wrong."""
+    """Every n-th slice along one dimension of the result. They include the last, where kernels tend to go wrong."""
 
     dim_by_argument: dict[str, int]
     output_dim: int
     length: int
     step: int
+    included: int = -1  # a position that is among the slices
 
     def of_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         cut_arguments = dict(arguments)
@@ -60,10 +67,30 @@ class _Slices(Part):
     def of_outputs(self, outputs: list[Any]) -> list[Any]:
         return [self._cut(output, self.output_dim) for output in outputs]
 
+    def around_special_values(self, outputs: list[Any]) -> Part:
+        for output in outputs:
+            if self._has_slices(output, self.output_dim) and not is_finite(output):
+                return replace(self, included=_slice_with_special_value(output, self.output_dim))
+        return self
+
+    def _has_slices(self, value: Any, dim: int) -> bool:
+        return isinstance(value, torch.Tensor) and value.dim() >= max(-dim, 1) and value.shape[dim] == self.length
+
     def _cut(self, value: Any, dim: int) -> Any:
-        if not isinstance(value, torch.Tensor) or value.dim() < max(-dim, 1) or value.shape[dim] != self.length:
+        if not self._has_slices(value, dim):
             return value
-        return torch.ops.aten.slice(value, dim, (self.length - 1) % self.step, None, self.step)
+        return torch.ops.aten.slice(value, dim, self.included % self.length % self.step, None, self.step)
+
+
+def _slice_with_special_value(tensor: Any, dim: int) -> int:
+    """Return the position of the first slice that has a NaN, or else an infinity."""
+    slices = tensor.movedim(dim, 0).unsqueeze(-1)
+    other_dims = list(range(1, slices.dim()))
+    largest, smallest = slices.amax(other_dims), slices.amin(other_dims)
+    is_special = largest.isnan()
+    if not is_special.any():
+        is_special = largest.isinf() | smallest.isinf()
+    return int(is_special.byte().argmax())
 
 
 @dataclass
@@ -84,19 +111,20 @@ class _Items(Part):
         return [output for place, output in enumerate(outputs) if place % self.length in self.positions]
 
 
-def choose(operator: Operator, arguments: dict[str, Any]) -> Part:
+def choose(operator: Operator, arguments: dict[str, Any], size: int = _FULL_CHECK) -> Part:
+    """Return a part with about `size` elements, or the whole call if it is smaller or cannot be cut."""
     elements = estimate_elements(operator, arguments)
-    if elements <= _CUT_ABOVE:
+    if elements <= size:
         return Part()
-    step = math.ceil(elements / _CUT_ABOVE) | 1  # an odd step meets every lane of a vector
+    step = math.ceil(elements / size) | 1  # an odd step meets every lane of a vector
     if operator.name.startswith("aten._foreach_") or operator.family in ("fused_adam", "fused_adamw", "fused_sgd"):
-        return _some_items(arguments)
+        return _some_items(arguments, size)
     tensors = {name: value for name, value in arguments.items() if isinstance(value, torch.Tensor)}
     if operator.is_pointwise or operator.family in _ALONG_ONE_DIMENSION:
         return _along_longest_dimension(tensors, step, arguments.get("dim"))
     if operator.family in _MATRIX_PRODUCTS:
         return _rows_or_columns(operator, tensors, step)
-    if operator.family in _BATCHED:
+    if operator.family in _BATCHED and _has_batch(arguments):
         names = _BATCHED[operator.family]
         return _Slices(dict.fromkeys(names, 0), 0, len(arguments[names[0]]), step)
     if "scaled_dot_product" in operator.family and arguments["query"].shape[1] == arguments["key"].shape[1]:
@@ -120,9 +148,13 @@ def require_small_enough(elements: int) -> None:
         raise CannotCheckError(f"it has more than {LARGEST_CALL:,} elements")
 
 
-def _some_items(arguments: dict[str, Any]) -> Part:
+def _has_batch(arguments: dict[str, Any]) -> bool:
+    return "normalized_shape" not in arguments or arguments["input"].dim() > len(arguments["normalized_shape"])
+
+
+def _some_items(arguments: dict[str, Any], size: int) -> Part:
     lists = [value for value in arguments.values() if isinstance(value, (list, tuple)) and tensors_in(value)]
-    room = _CUT_ABOVE // len(lists)
+    room = size // len(lists)
     positions = []
     for position, tensor in enumerate(lists[0]):
         if tensor.numel() <= room:

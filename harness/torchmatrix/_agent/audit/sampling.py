@@ -6,22 +6,29 @@ from collections import Counter
 from collections.abc import Hashable
 
 _ELEMENTS_CHECKED_IN_FULL = 2**26
-# A check has a fixed cost too. This makes the budget last for 16,384 small calls.
-_LEAST_ELEMENTS_OF_A_CALL = 2**12
+_ELEMENTS_OF_SPOT_CHECKS = 2**29
+# A check has a fixed cost too.
+_MOST_CALLS = 2**14
 _SECOND_LOOKS = 4
 
 
 class Sampler:
-    """Takes every call until a budget is spent, and then the 1st, 2nd, 4th, 8th and so on of each kind."""
+    """Takes every call until a budget is spent, and then the 1st, 2nd, 4th, 8th and so on of each kind.
+
+    The calls between those get a spot check of a few rows, until a second budget is spent.
+    """
 
     def __init__(self) -> None:
-        self._budget = _ELEMENTS_CHECKED_IN_FULL
+        self._calls_left = _MOST_CALLS
+        self._elements_left = _ELEMENTS_CHECKED_IN_FULL
+        self._elements_left_for_spot_checks = _ELEMENTS_OF_SPOT_CHECKS
         self._calls: Counter[Hashable] = Counter()
         self._second_looks: Counter[Hashable] = Counter()
 
     def takes(self, kind: Hashable, elements: int) -> bool:
-        if self._budget > 0:
-            self._budget -= max(elements, _LEAST_ELEMENTS_OF_A_CALL)
+        if self._calls_left > 0 and self._elements_left > 0:
+            self._calls_left -= 1
+            self._elements_left -= elements
             self._calls[kind] += 1
             return True
         return self.takes_rarely(kind)
@@ -31,7 +38,15 @@ class Sampler:
         count = self._calls[kind]
         return count & (count - 1) == 0
 
+    @property
+    def takes_spot_checks(self) -> bool:
+        return self._calls_left > 0 and self._elements_left_for_spot_checks > 0
+
+    def count_spot_check(self, elements: int) -> None:
+        self._calls_left -= 1
+        self._elements_left_for_spot_checks -= elements
+
     def takes_after_all(self, kind: Hashable) -> bool:
-        """Say whether to check a call that was passed over, and then gave a NaN or an infinity."""
+        """Say whether to check a call that was passed over, and then looked wrong."""
         self._second_looks[kind] += 1
         return self._second_looks[kind] <= _SECOND_LOOKS

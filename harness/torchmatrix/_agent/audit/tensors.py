@@ -47,6 +47,11 @@ def is_inexact(dtype: Any) -> bool:
     return bool(dtype.is_floating_point or dtype.is_complex)
 
 
+def is_half_precision(dtype: Any) -> bool:
+    """Say whether a float dtype has 16 bits or fewer, or a complex dtype has in each part."""
+    return bool(torch.finfo(dtype).bits <= 16 or dtype == torch.complex32)
+
+
 def is_plain(tensor: Tensor) -> bool:
     if torch_dispatch.is_subclass_with_own_operators(tensor):
         return False

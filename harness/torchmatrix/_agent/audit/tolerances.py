@@ -6,16 +6,12 @@ import math
 import re
 from typing import Any
 
-import torch
-
-from .bounds import Tolerance, typical_size
+from .bounds import FULL_PRECISION_ERROR, Tolerance, typical_size
 from .operators import Operator
-from .tensors import Tensor, coarsest_dtype, count_elements, is_inexact
+from .tensors import Tensor, coarsest_dtype, count_elements, is_half_precision, is_inexact
 
 # A half-precision kernel computes in float32, and rounds once or twice.
 _HALF_PRECISION_ERROR = 4.0
-# Each step of a float32 or float64 kernel rounds. TF32 errs by thousands, and a fault of 0.01% by 800.
-_FULL_PRECISION_ERROR = 64.0
 _LARGEST_ACCUMULATION_ERROR = 32.0
 
 # Kernels that may add their terms up in the tensor's own dtype.
@@ -45,6 +41,8 @@ _ACCURATE_AGAINST_ONE = re.compile(
     r"log_sigmoid_forward|softplus|logit|lgamma|ctc_loss"
 )
 _ACCURATE_AGAINST_FIRST_INPUT = re.compile(r"(gelu|mish|silu|elu|celu|softplus|hardswish|glu)(_backward)?")
+# Each element is a difference of two terms of the size of its first input, which move together when that is rounded.
+_CANCELS_FIRST_INPUT = re.compile(rf"{_ACCURATE_AGAINST_FIRST_INPUT.pattern}|log_softmax_backward_data")
 
 
 def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor, place: int) -> Tolerance:
@@ -53,8 +51,8 @@ def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor,
     inputs = operator.inputs(arguments)
     dtype = _working_dtype(operator, inputs, output)
     terms = count_terms(operator, inputs, output)
-    if torch.finfo(dtype).bits > 16 and dtype != torch.complex32:
-        allowed_error = max(_FULL_PRECISION_ERROR, math.sqrt(terms))
+    if not is_half_precision(dtype):
+        allowed_error = max(FULL_PRECISION_ERROR, math.sqrt(terms))
         if _RESAMPLING.fullmatch(family):
             allowed_error = max(allowed_error, *output.shape[2:], *inputs[0].shape[2:])
     elif ACCUMULATING.fullmatch(family) or (_NORM_BACKWARD.fullmatch(family) and place > 0):
@@ -68,7 +66,11 @@ def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor,
         least_scale = 1.0
     elif _ACCURATE_AGAINST_FIRST_INPUT.fullmatch(family):
         least_scale = typical_size(inputs[0])
-    return Tolerance(dtype, allowed_error, least_scale, is_normwise=not family or bool(_NORMWISE.fullmatch(family)))
+    cancelling_terms = None
+    if _CANCELS_FIRST_INPUT.fullmatch(family) and not is_half_precision(dtype) and inputs[0].shape == output.shape:
+        cancelling_terms = inputs[0]
+    is_normwise = not family or bool(_NORMWISE.fullmatch(family))
+    return Tolerance(dtype, allowed_error, least_scale, is_normwise, cancelling_terms)
 
 
 def count_terms(operator: Operator, inputs: list[Tensor], output: Tensor) -> int:

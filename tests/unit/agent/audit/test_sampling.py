@@ -13,6 +13,20 @@ def test_past_the_budget_repeats_thin_out_and_a_new_kind_is_still_checked():
     assert sampler.takes("gelu", 1)
 
 
+def test_spot_checks_go_on_past_the_budget_until_their_own_is_spent():
+    sampler = Sampler()
+    sampler.takes("embedding", 2**40)
+    assert sampler.takes_spot_checks
+    sampler.count_spot_check(2**40)
+    assert not sampler.takes_spot_checks
+
+
+def test_a_long_loop_of_small_calls_ends_both_kinds_of_check():
+    sampler = Sampler()
+    assert sum(sampler.takes("add", 1) for _ in range(30_000)) == 16_384
+    assert not sampler.takes_spot_checks
+
+
 def test_an_operator_that_keeps_giving_infinities_gets_only_a_few_second_looks():
     sampler = Sampler()
     assert sum(sampler.takes_after_all("masked_fill") for _ in range(100)) == 4
