@@ -1,6 +1,7 @@
 """Runs a small project as absent GPUs, with each shipped release of the real torch and Triton."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,8 @@ EXPECTED = {
     "test_no_kernel": ("skipped", "skipped", "launched no Triton kernel"),
     "test_needs_the_card": ("skipped", "skipped", "needs the card itself"),
     "test_wrong_shape": ("failed", "failed", "torch.Size([256])"),
-    "test_own_comparison": ("fits", "fits", ""),
+    "test_own_comparison": ("fits", "failed", "it needs 2048 threads"),
+    "test_backward_in_a_helper": ("fits", "failed", "it needs 2048 threads"),
     "test_block_from_a_kernel": ("skipped", "skipped", "values that no kernel wrote"),
     "test_known_wrong": ("fits", "fits", ""),
     "test_amd_only": ("skipped", "fits", "AMD only"),
@@ -35,7 +37,8 @@ EXPECTED = {
 
 def run(folder, stack, targets, *arguments):
     desk = Desk(folder, dict(os.environ))
-    return desk("run", stack, "--as", targets, "--runtime", "venv", "--project", PROJECT, *arguments)
+    shutil.copytree(PROJECT, folder, dirs_exist_ok=True)
+    return desk("run", stack, "--as", targets, "--runtime", "venv", *arguments)
 
 
 def check(finished, column, position):

@@ -6,6 +6,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from testing import forward_and_backward
 
 
 @triton.jit
@@ -123,6 +124,11 @@ def test_wrong_shape():
 def test_own_comparison():
     if doubled(torch.ones(256, device="cuda")).sum().item() != 512:
         pytest.fail("wrong")
+    test_backward_after_a_comparison()
+
+
+def test_backward_in_a_helper():
+    forward_and_backward(Double.apply)
 
 
 def test_block_from_a_kernel():

@@ -56,6 +56,8 @@ class Activity:
         self.has_read_integers = is_integer and not any(map(_is_comparing, stack))
 
     def note_shape_from_values(self) -> None:
+        if any(map(_is_printing, _stack())):
+            return
         self.note_read(is_integer=True)
         self.pretence = "a shape depends on values that no kernel wrote"
 

@@ -1,30 +1,44 @@
-"""Rewrites a test module, so that a failed comparison of values which no kernel wrote does not end its test."""
+"""Rewrites test code, so that a failed comparison of values which no kernel wrote does not end its test."""
 
 from __future__ import annotations
 
 import ast
 import re
 import sys
+from pathlib import Path
+
+import pytest
 
 from . import activity, verdict
 
 _COMPARING_NAME = re.compile(r"assert|(^|_)(check|compare|verify|validate)(_|$)|close$")
+_GIVING_UP = re.compile(r"raise AssertionError\b|(pytest\.|self\.)?fail\(")
+_TEST_CODE = re.compile(r"(^|[/_])(tests?|testing|testutils)[/_.]")
 _HANDLER = f"""
 try:
     pass
-except AssertionError:
+except BaseException:
     if not __import__("sys").modules["{__name__}"].is_passed_over():
         raise
 """
 
 
 def is_passed_over() -> bool:
-    """Tell whether the AssertionError that is being handled says nothing of the card."""
+    """Tell whether the error that is being handled is a failed comparison that says nothing of the card."""
     error = sys.exc_info()[1]
     test = activity.current()
-    if error is None or not test.has_read_values:
+    if not isinstance(error, (AssertionError, pytest.fail.Exception)) or not test.has_read_values:
+        return False
+    if isinstance(error, pytest.xfail.Exception) or verdict.is_out_of_time(error):
         return False
     return not verdict.finding_behind(error, test) and not verdict.is_wrong_shape_or_dtype(error, test)
+
+
+def is_test_code(project: Path, module: Path) -> bool:
+    """Tell whether a module holds the project's tests or their helpers, whose assertions are comparisons."""
+    if not module.is_relative_to(project):
+        return False
+    return _TEST_CODE.search(module.relative_to(project).as_posix()) is not None
 
 
 def guard_comparisons(module: ast.Module) -> None:
@@ -43,6 +57,11 @@ class _Guard(ast.NodeTransformer):
         if _COMPARING_NAME.search(name):
             return _guarded(statement)
         return statement
+
+    def visit_If(self, statement: ast.If) -> ast.AST:
+        if _GIVING_UP.match(ast.unparse(statement.body[-1])) and not statement.orelse:
+            return _guarded(statement)  # an assertion that is written out
+        return self.generic_visit(statement)
 
     def visit_With(self, statement: ast.With) -> ast.AST:
         if any("raises" in ast.unparse(item).lower() for item in statement.items):

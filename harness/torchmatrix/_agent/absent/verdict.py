@@ -42,7 +42,7 @@ def explain(error: BaseException, test: Activity) -> Stop:
         return Stop(Kind.PRETENCE, f"It stopped before it launched a Triton kernel: {summary}")
     if _NEVER_CAME.search(summary):
         return Stop(Kind.PRETENCE, f"It expects an error that perhaps only the card gives: {summary}")
-    if summary.startswith("Failed: Timeout"):
+    if is_out_of_time(error):
         return Stop(Kind.PRETENCE, _out_of_time(summary))
     if is_wrong_shape_or_dtype(error, test):
         return Stop(Kind.OWN_ERROR)
@@ -62,6 +62,11 @@ def is_wrong_shape_or_dtype(error: BaseException, test: Activity) -> bool:
     if test.has_read_integers or test.pretence:
         return False
     return isinstance(error, AssertionError) and _SHAPE_OR_DTYPE_CHECK.match(str(error)) is not None
+
+
+def is_out_of_time(error: BaseException) -> bool:
+    """Tell whether pytest-timeout has raised the error."""
+    return _summary(error).startswith("Failed: Timeout")
 
 
 def needs_the_card(error_text: str) -> bool:

@@ -1,9 +1,10 @@
-"""Lets the agent change a test module's syntax tree before pytest rewrites its assertions."""
+"""Lets the agent change the syntax tree of test code before pytest rewrites its assertions."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -23,3 +24,20 @@ def before_rewriting(folder: Path, change: Callable[[ast.Module], None]) -> None
     module.rewrite_asserts = change_and_rewrite
     # Bytecode that plain pytest has cached lacks the change, and must not get it.
     module.PYC_TAIL = f".torchmatrix{module.PYC_TAIL}"
+
+
+def also_rewrite(is_wanted: Callable[[Path], bool]) -> None:
+    """Make pytest rewrite the wanted files as it does test modules."""
+    hook_class: Any = _pytest.assertion.rewrite.AssertionRewritingHook
+    is_marked = hook_class._is_marked_for_rewrite
+    find_spec = hook_class.find_spec
+    wanted_names = set()
+
+    def note_and_find_spec(hook: Any, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = PathFinder.find_spec(name, path)
+        if spec and spec.origin and is_wanted(Path(spec.origin)):
+            wanted_names.add(name)
+        return find_spec(hook, name, path, target)
+
+    hook_class.find_spec = note_and_find_spec
+    hook_class._is_marked_for_rewrite = lambda hook, name, state: name in wanted_names or is_marked(hook, name, state)

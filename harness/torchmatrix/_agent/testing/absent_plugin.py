@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from . import reports
 _folder = JobFolder(Path(__file__).resolve().parents[4])
 activation.pretend(_folder.job.target, _folder.project)
 pytest_rewriting.before_rewriting(_folder.root, comparisons.guard_comparisons)
+pytest_rewriting.also_rewrite(functools.partial(comparisons.is_test_code, _folder.project.resolve()))
 
 
 @pytest.hookimpl(tryfirst=True)
