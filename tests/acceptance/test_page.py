@@ -9,8 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.browser import chromium
 from support.columns import NASTY, column, example_columns, failed, passing
-from support.findings import columns_with_findings
+from support.findings import columns_with_findings, launch, target_column
 from torchmatrix._protocol.attempts import SESSION_ROW, Result
+from torchmatrix._protocol.kernels import Kernel
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._report import html, publish
 from torchmatrix._results.analysis import matrix
@@ -143,6 +144,20 @@ class TestFirstScreen:
         expect(page.locator(".hero p")).to_have_text("Problems: 15 on rocm. Not counted: 2 known failures.")
         expect(page.locator("#problems .more > summary")).to_have_text(["7 more problems", "2 known failures"])
 
+    def test_a_vendor_names_its_cards_and_its_column_says_why_tests_were_skipped(self, open_page):
+        cells = {name: Result(Outcome.SKIPPED, message="It launched no kernel.") for name in "ab"}
+        cells |= {"c": Result(Outcome.SKIPPED, message="needs two GPUs"), "d": launch("gfx942", "norm", 1024)}
+        made = target_column("gfx942", cells)
+        made.started = "2026-03-01T12:30:00+01:00"
+        page = open_page([made])
+        expect(page.locator(".hero")).to_contain_text("2026-03-01 11:30 UTC")
+        expect(page.locator(".vendor .environment")).to_have_text("torch 2.15.0 · as MI300X")
+        expect(page.locator("#show optgroup option")).to_have_text(["skip", "fits"])
+        page.locator(".vendor").get_by_text("cpu+gfx942").click()
+        expect(page.locator("#detail .skips dd")).to_have_text(["It launched no kernel.", "needs two GPUs"])
+        page.get_by_role("link", name="2 tests").click()
+        expect(page.locator(TEST_NAMES)).to_have_text(["a", "b"])
+
     def test_a_column_that_cannot_start_shows_its_error_and_leads_to_its_log(self, open_page, tmp_path):
         frames = "".join(f"lib/step_{number}.py:3: in load\n    load()\n" for number in range(30))
         output = f"ImportError while loading conftest 'conftest.py'.\n{frames}E   ImportError: no flash_attn"
@@ -226,7 +241,12 @@ class TestComparing:
         page.select_option("#first", columns[3].id)
         page.select_option("#second", columns[7].id)
         page.reload()
-        titles = ["Outcomes: 1 differ", "Facts: 2 of 3 differ", "Packages: 20 of 40 differ", "Variables: 1 of 1 differ"]
+        titles = [
+            "Outcomes: 1 of 2 differ",
+            "Facts: 2 of 3 differ",
+            "Packages: 20 of 40 differ",
+            "Variables: 1 of 1 differ",
+        ]
         expect(page.locator("#comparison h2")).to_contain_text(titles)
         expect(page.locator("#compare summary").last).to_have_text("All columns: 40 packages, of which 20 differ")
         page.select_option("#second", "xpu")
@@ -407,3 +427,11 @@ class TestCells:
         page.click(".kernels .fails a")
         expect(page.locator("#detail")).to_contain_text("it needs 98304 bytes of shared memory, and gfx942 has 65536")
         expect(page.locator("#detail")).to_contain_text("Not checked: values, vendor libraries, C++ extensions.")
+
+    def test_a_kernel_that_fails_for_another_reason_than_memory_says_so_also_on_a_phone(self, open_page):
+        kernel = Kernel("softmax", "ops.py:7", shared_bytes=128, registers=31, problem="it needs 2048 threads")
+        red = target_column("gfx942", {"t": Result(Outcome.FAILED, message=kernel.problem, kernels=(kernel,))})
+        fitting = target_column("sm_90", {"t": launch("sm_90", "softmax", 128)})
+        page = open_page([red, fitting], address="view=kernels", size=PHONE)
+        expect(page.locator(".kernels .fails")).to_have_text("FAIL it needs 2048 threads")
+        assert page.locator(".kernels .red-sign").evaluate(IS_UNCOVERED)

@@ -1,8 +1,9 @@
 """How long the page takes to open and to answer a key, with 24 columns by 100,000 tests."""
 
+import functools
 import itertools
 import random
-import time
+import statistics
 
 from playwright.sync_api import sync_playwright
 
@@ -15,14 +16,6 @@ from torchmatrix._results.model import Column
 
 TESTS = 100_000
 VENDORS = ("cpu", "cuda", "rocm", "xpu")
-# Times each key from its first handler to the end of the frame that shows its effect.
-TIMER = """() => {
-    window.times = [];
-    addEventListener("keydown", () => {
-        const start = performance.now();
-        requestAnimationFrame(() => setTimeout(() => times.push(performance.now() - start)));
-    }, true);
-}"""
 
 
 def make_column(vendor, release, numpy, count):
@@ -47,13 +40,26 @@ def make_columns(count):
     return [make_column(*combination, count) for combination in combinations]
 
 
-def key_times(page, keys):
-    page.evaluate("times = []")
-    for key in keys:
-        page.keyboard.press(key)
-        page.wait_for_timeout(300)
-    times = sorted(page.evaluate("times"))
-    return f"median {times[len(times) // 2]:.0f} ms, slowest {times[-1]:.0f} ms"
+class MainThread:
+    """Reads the CPU time of the page's main thread: scripts, style, layout and paint. Other load does not add to it."""
+
+    def __init__(self, page):
+        self._page = page
+        self._session = page.context.new_cdp_session(page)
+        self._session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def milliseconds(self):
+        self._page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))")
+        metrics = self._session.send("Performance.getMetrics")["metrics"]
+        return next(1000 * metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+    def time_each(self, action, arguments):
+        times = []
+        for argument in arguments:
+            start = self.milliseconds()
+            action(argument)
+            times.append(self.milliseconds() - start)
+        return f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms, of {len(times)}"
 
 
 def measure(folder, _options):
@@ -66,13 +72,19 @@ def measure(folder, _options):
 def measure_in_browser(path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium()).new_page()
-        start = time.monotonic()
-        page.goto(f"{path.as_uri()}#view=tests")
+        thread = MainThread(page)
+        page.goto(f"{path.as_uri()}#view=tests", timeout=120_000)
         page.wait_for_selector("#lines .line", timeout=120_000)
-        yield f"it opens in {time.monotonic() - start:.1f} s"
-        page.evaluate(TIMER)
-        page.focus("#search")
-        yield f"a key in the search: {key_times(page, [*'test_op12', *['Backspace'] * 9])}"
-        page.click("#unfold")
-        page.focus("#grid")
-        yield f"a key in the grid: {key_times(page, ['ArrowDown', 'ArrowRight', 'PageDown', 'End', 'Home'] * 3)}"
+        yield f"opening: {thread.milliseconds():.0f} ms"
+        press = page.keyboard.press
+        for folding in ("as it opens", "unfolded"):
+            page.focus("#search")
+            for text in ("test_op12", "elements differ"):
+                keys = [*text, *["Backspace"] * len(text)]
+                yield f"{folding}, typing and deleting {text!r}: {thread.time_each(press, keys)}"
+            page.focus("#grid")
+            keys = ["ArrowDown", "ArrowRight", "PageDown", "End", "Home"] * 3
+            yield f"{folding}, a key in the grid: {thread.time_each(press, keys)}"
+            page.click("#unfold")
+        choose = functools.partial(page.select_option, "#show")
+        yield f"a filter: {thread.time_each(choose, ['red', 'only', 'skipped', 'passed', ''])}"

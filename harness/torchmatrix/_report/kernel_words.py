@@ -1,6 +1,6 @@
 """The phrases about absent GPUs and their kernels that the forms of the report share."""
 
-from torchmatrix._base.text import plural
+from torchmatrix._base.text import first_line, plural
 from torchmatrix._results.analysis.kernels import Fit, KernelCell, KernelRow, KernelTable
 from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.model import Column
@@ -8,6 +8,7 @@ from torchmatrix._results.model import Column
 NOT_CHECKED = ("values", "vendor libraries", "C++ extensions")
 NOT_CHECKED_SENTENCE = f"Not checked: {', '.join(NOT_CHECKED)}."
 LIMITS = f"Targets run with no GPU. {NOT_CHECKED_SENTENCE}"
+_LONGEST_PROBLEM = 120
 FIT_LABELS = {Fit.FAILS: "FAIL", Fit.NEAR_MISS: "near miss", Fit.PASSED_OVER: "fits in part", Fit.FITS: "fits"}
 
 
@@ -30,13 +31,13 @@ def checks(column: Column) -> str:
 
 
 def findings(table: KernelTable) -> list[str]:
-    """Return a line for each kernel that fails on a target, or nearly does."""
-    lines = []
+    """Return a line for each kernel that fails on a target, and then for each that nearly does."""
+    lines: dict[Fit, list[str]] = {Fit.FAILS: [], Fit.NEAR_MISS: []}
     for row in table.rows:
         for column, cell in zip(table.columns, row.cells, strict=True):
-            if cell and cell.fit in (Fit.FAILS, Fit.NEAR_MISS):
-                lines.append(f"{row.name} on {column.id}: {cell_summary(cell)}")
-    return lines
+            if cell and cell.fit in lines:
+                lines[cell.fit].append(f"{row.name} on {column.id}: {cell_summary(cell)}")
+    return lines[Fit.FAILS] + lines[Fit.NEAR_MISS]
 
 
 def table_summary(table: KernelTable) -> str:
@@ -70,8 +71,17 @@ def registers(cell: KernelCell) -> str:
     return ", ".join(parts)
 
 
+def other_problem(cell: KernelCell) -> str:
+    """Say why a kernel fails, unless its shared memory already shows that."""
+    if cell.fit is not Fit.FAILS or cell.share_of_shared_memory > 1:
+        return ""
+    return first_line(cell.shown.kernel.problem, _LONGEST_PROBLEM)
+
+
 def cell_summary(cell: KernelCell | None) -> str:
     if cell is None:
         return ""
+    if problem := other_problem(cell):
+        return f"{FIT_LABELS[cell.fit]}, {problem}"
     parts = [FIT_LABELS[cell.fit], shared_memory(cell), registers(cell)]
     return ", ".join(part for part in parts if part)

@@ -76,14 +76,13 @@ def _summary(columns: Sequence[Column]) -> Iterator[str]:
     yield from _table_heading(heading)
     for column_id, *texts in lines:
         yield _table_line([_code(column_id), *map(_text, texts)])
-    for column in columns:
-        for reason in words.reasons(column):
-            paragraph = f"\n{_code(column.id)}: {_prose(reason.sentence)}"
-            if reason.error:
-                paragraph += f" {_code(reason.error)}"
-            if reason.output:
-                paragraph += code_block(reason.output[-_BLOCK_LIMIT:])
-            yield paragraph
+    for reason, column_ids in words.shared_reasons(columns).items():
+        paragraph = f"\n{', '.join(map(_code, column_ids))}: {_prose(reason.sentence)}"
+        if reason.error:
+            paragraph += f" {_code(reason.error)}"
+        if reason.output:
+            paragraph += code_block(reason.output[-_BLOCK_LIMIT:])
+        yield paragraph
 
 
 def _coverage(coverage: CombinedCoverage) -> Iterator[str]:
@@ -138,7 +137,8 @@ def _targets(matrix: Matrix) -> Iterator[str]:
     column_ids = [_code(column.id) for column in matrix.kernels.columns]
     yield from _table_heading(["kernel", *column_ids])
     for row in matrix.kernels.rows[:_MOST_KERNELS]:
-        yield _table_line([_code(row.name), *map(kernel_words.cell_summary, row.cells)])
+        summaries = map(kernel_words.cell_summary, row.cells)
+        yield _table_line([_code(row.name), *map(_text, summaries)])
     if len(matrix.kernels.rows) > _MOST_KERNELS:
         yield _CUT
 

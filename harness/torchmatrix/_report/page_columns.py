@@ -58,6 +58,7 @@ def facts(column: Column) -> dict[str, str]:
     all_facts = dict.fromkeys(_FIRST_FACTS) | column.facts
     all_facts["device"] = words.device(column)
     if column.target:
+        all_facts["vendor"] = column.target.vendor
         all_facts["arch"] = column.target.arch
     shown = {}
     for name, value in all_facts.items():

@@ -37,7 +37,7 @@ def build(matrix: Matrix) -> dict[str, Any]:
             verdict_of_row[row_number] = verdict_numbers.setdefault(row.verdict, len(verdict_numbers))
     return {
         "version": __version__,
-        "outcomes": {outcome: _outcome(outcome) for outcome in Outcome},
+        "outcomes": {outcome: _outcome(outcome, matrix.columns) for outcome in Outcome},
         "rowsWithoutATest": sorted(ROWS_WITHOUT_A_TEST),
         "anyTest": _ANY_TEST,
         "notChecked": kernel_words.NOT_CHECKED_SENTENCE,
@@ -61,12 +61,13 @@ def _cause(cause: Cause) -> dict[str, Any]:
     return {"message": cause.message, "place": cause.place, "advice": cause.advice, "cells": cause.cells}
 
 
-def _outcome(outcome: Outcome) -> dict[str, Any]:
+def _outcome(outcome: Outcome, columns: Sequence[Column]) -> dict[str, Any]:
     return {
         "label": outcome.label,
         "colour": outcome.colour.value,
         "severity": outcome.severity,
         "isKnown": outcome in KNOWN_FAILURE_OUTCOMES,
+        "isPresent": any(outcome in column.counts for column in columns),
     }
 
 

@@ -22,9 +22,8 @@ from torchmatrix._results.analysis.rows import Row
 from torchmatrix._results.model import Column, Status, current_columns
 
 _MOST_ROWS = 8
-_MOST_CAUSES = 3
+_MOST_CAUSES = 4
 _MOST_NOTES = 5
-_MOST_REASONS = 5
 _MOST_REASON_LINES = 12
 _MOST_CHANGES = 2
 _MOST_FINDINGS = 3
@@ -71,8 +70,7 @@ def show(matrix: Matrix, page: Path) -> None:
     current = current_columns(matrix.columns)
     screen.print()
     screen.print(table(words.summary(matrix.columns)))
-    for column in current:
-        _print_reasons(screen, column)
+    _print_reasons(screen, current)
     _print_rows(screen, matrix)
     _print_causes(screen, matrix)
     _print_targets(screen, matrix)
@@ -106,9 +104,9 @@ def _styled(cell: str | Text) -> Text:
     return Text(printable(cell), _STATUS_STYLES.get(cell, ""))
 
 
-def _print_reasons(screen: Console, column: Column) -> None:
-    for reason in words.reasons(column)[:_MOST_REASONS]:
-        say(screen, f"{column.id}: {reason.sentence}", "yellow")
+def _print_reasons(screen: Console, columns: Sequence[Column]) -> None:
+    for reason, column_ids in words.shared_reasons(columns).items():
+        say(screen, f"{', '.join(column_ids)}: {reason.sentence}", "yellow")
         last_lines = reason.output.splitlines()[-_MOST_REASON_LINES:]
         if reason.error not in "\n".join(last_lines):
             last_lines = [reason.error, "...", *last_lines]

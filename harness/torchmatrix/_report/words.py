@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from torchmatrix._base.text import plural
@@ -16,6 +17,7 @@ from torchmatrix._results.analysis.matrix import Matrix
 from torchmatrix._results.model import Column
 
 _LONGEST_LIST_OF_COLUMNS = 70  # in characters
+_MOST_REASONS = 5  # of one column
 NOTHING_RAN = (
     "No column ran. `torchmatrix run cpu` needs no GPU, `--on-missing check` checks the kernels for GPUs that are "
     "absent, `--device cpu` tries a vendor's stack without one, and `torchmatrix doctor` says what is missing."
@@ -47,6 +49,15 @@ def reasons(column: Column) -> list[Reason]:
         sentence, _, output = text.partition("\n")
         split_reasons.append(Reason(sentence, output, tracebacks.error_line(output)))
     return split_reasons
+
+
+def shared_reasons(columns: Sequence[Column]) -> dict[Reason, list[str]]:
+    """Return each reason once, with the ids of the columns that have it."""
+    column_ids: dict[Reason, list[str]] = {}
+    for column in columns:
+        for reason in reasons(column)[:_MOST_REASONS]:
+            column_ids.setdefault(reason, []).append(column.id)
+    return column_ids
 
 
 def status(column: Column) -> str:
@@ -81,6 +92,35 @@ def device(column: Column) -> str:
         else:
             parts.append(f"{count} x {name}")
     return ", ".join(parts) or str(column.facts.get("device", ""))
+
+
+def environment(columns: Sequence[Column]) -> str:
+    """Name the releases and devices of those columns that ran, such as "torch 2.15.0 · as NVIDIA A10"."""
+    ran = [column for column in columns if column.results]
+    parts = []
+    if versions := _distinct(map(torch_version, ran)):
+        parts.append(f"torch {', '.join(versions)}")
+    parts.extend(name for name in _distinct(map(device, ran)) if name != "cpu")
+    return " · ".join(parts)
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return [text for text in dict.fromkeys(texts) if text]
+
+
+def start_time(columns: Sequence[Column]) -> str:
+    """Say when the newest column started, or nothing if none says so."""
+    try:
+        started = datetime.fromisoformat(max((column.started for column in columns), default=""))
+        return f"{started.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    except (ValueError, OverflowError):
+        return ""
+
+
+def skip_reasons(column: Column) -> list[tuple[str, int]]:
+    """Count a column's skipped tests by the first line of their reason, the commonest first."""
+    skipped = [result for result in column.results.values() if result.outcome is Outcome.SKIPPED]
+    return Counter(result.message.partition("\n")[0] for result in skipped).most_common()
 
 
 def _gpu_names(column: Column) -> list[str]:
@@ -145,7 +185,7 @@ def cause_title(matrix: Matrix, cause: Cause) -> str:
 
 def cell_label(cell: Result) -> str:
     if passes_with_a_suspect(cell):
-        return f"{cell.outcome.label}, suspect"
+        return f"{cell.outcome.label} (suspect)"
     return cell.outcome.label
 
 

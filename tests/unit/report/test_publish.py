@@ -14,7 +14,7 @@ from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import Outcome
 from torchmatrix._report import markdown, publish
 from torchmatrix._results.analysis import matrix
-from torchmatrix._results.model import Status
+from torchmatrix._results.model import Column, Status
 
 SCHEMA = json.loads((REPOSITORY / "docs/report.schema.json").read_text())
 
@@ -36,6 +36,13 @@ def test_summaries_stay_small_however_much_fails(capsys, tmp_path):
     assert 100_000 < len(markdown.render(merged).encode()) < 1024**2
     publish.show(merged, tmp_path)
     assert len(capsys.readouterr().out.splitlines()) < 50
+
+
+def test_columns_with_one_reason_say_it_once(capsys, tmp_path):
+    merged = matrix.build([Column(name, problems=["no GPU."], not_run=True) for name in ("xpu@2.11.0", "xpu")])
+    publish.show(merged, tmp_path)
+    assert "\nxpu@2.11.0, xpu: no GPU.\n" in capsys.readouterr().out
+    assert "\n`xpu@2.11.0`, `xpu`: no GPU.\n" in markdown.render(merged)
 
 
 def test_the_schema_describes_report_json(tmp_path):

@@ -93,7 +93,7 @@ def table(columns: Sequence[Column]) -> KernelTable | None:
     """Line up the kernels of the targets' columns. Return None if no column has checked one."""
     target_columns = []
     cells_by_column = []
-    for column in columns:
+    for column in sorted(columns, key=_by_target):
         if column.target and not column.stale and (cells := _cells_of(column, column.target)):
             target_columns.append(column)
             cells_by_column.append(cells)
@@ -104,6 +104,13 @@ def table(columns: Sequence[Column]) -> KernelTable | None:
         rows.append(KernelRow(key.name, key.source, [cells.get(key) for cells in cells_by_column]))
     rows.sort(key=_urgency)
     return KernelTable(target_columns, rows)
+
+
+def _by_target(column: Column) -> tuple[str, int, str]:
+    """Return a key that puts one target's columns side by side, and sm_90 before sm_100."""
+    if column.target is None:
+        return "", 0, ""
+    return column.target.vendor, len(column.target.arch), column.target.arch
 
 
 def _urgency(row: KernelRow) -> tuple[int, float]:

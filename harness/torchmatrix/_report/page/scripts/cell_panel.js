@@ -145,6 +145,7 @@ function kernels(launched) {
   if (!launched.length) return [];
   const worstFirst = launched.toSorted((one, other) => other.problem.length - one.problem.length);
   const lines = worstFirst.slice(0, MOST_KERNELS).map((kernel) => {
+    if (kernel.problem && !kernel.shared_bytes && !kernel.registers) return [describeKernel(kernel), "", "", ""];
     return [describeKernel(kernel), size(kernel.shared_bytes), String(kernel.registers), String(kernel.spills)];
   });
   let title = plural(launched.length, "kernel form");

@@ -100,7 +100,7 @@ function outcomes(pair) {
     const href = link({ view: "tests", first, second, pair: both });
     return [element("a", { href }, plural(count, "test")), ...both.split(",").map((outcome) => chip(outcome))];
   });
-  return card(`Outcomes: ${number(total)} differ`, table(["", first, second], lines));
+  return card(`Outcomes: ${number(total)} of ${number(data.ids.length)} differ`, table(["", first, second], lines));
 }
 
 /**

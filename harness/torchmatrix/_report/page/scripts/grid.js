@@ -1,16 +1,15 @@
 // The grid. Only the lines in view exist as elements. It is one tab stop, and a cursor moves within it.
 
 /** @import { Address } from "./address.js" */
-/** @import { Line } from "./tree.js" */
 import { amend, go, read } from "page/address.js";
 import { find } from "page/dom.js";
 import { drawHeadings } from "page/headings.js";
 import { layoutFor } from "page/layout.js";
 import { drawLine } from "page/lines.js";
 import { data, outcomeAt } from "page/report.js";
-import { linesOf } from "page/tree.js";
+import { Lines, linesOf } from "page/tree.js";
 
-const SPARE_LINES = 4;
+const SPARE_LINES = 2;
 const NAME = 0; // the cursor's position on a name. Those of the cells follow
 
 const grid = find("grid", HTMLElement);
@@ -19,8 +18,7 @@ const body = find("lines", HTMLElement);
 /** The elements of the lines in view, by their numbers. @type {Map<number, HTMLElement>} */
 const drawn = new Map();
 const cursor = { line: 0, position: NAME };
-/** @type {Line[]} */
-let lines = [];
+let lines = new Lines();
 let layout = layoutFor(0);
 let laidOutWidth = -1;
 let showsTimes = false;
@@ -79,7 +77,7 @@ function drawLinesInView() {
   }
   for (let number = end - 1; number >= first; number--) {
     if (drawn.has(number)) continue;
-    const node = drawLine(lines[number], layout, showsTimes);
+    const node = drawLine(lines.at(number), layout, showsTimes);
     node.style.top = `${number * layout.lineHeight}px`;
     node.setAttribute("aria-rowindex", String(number + 1));
     body.insertBefore(node, drawn.get(number + 1) ?? null);
@@ -147,7 +145,7 @@ function followClick(event) {
 
 /** Fold or unfold the cursor's group, or open its cell. A test's name stands for its worst cell. */
 function activate() {
-  const { group, rows: [row] } = lines[cursor.line];
+  const { group, rows: [row] } = lines.at(cursor.line);
   if (group) return toggle(group);
   const column = data.columnOrder[cursor.position - 1] ?? worstColumn(row);
   const { id, hasResults } = data.columns[column];

@@ -17,9 +17,8 @@ const SIGNS = {
   fits: "◇",
   passed: "✓",
 };
-const outcomesOfRecords = new Set(data.records.map((record) => record?.outcome));
 
-export const presentOutcomes = Object.keys(data.outcomes).filter((outcome) => outcomesOfRecords.has(outcome));
+export const presentOutcomes = Object.keys(data.outcomes).filter((outcome) => data.outcomes[outcome].isPresent);
 
 /** @param {string} outcome */
 export function outcomeLabel(outcome) {

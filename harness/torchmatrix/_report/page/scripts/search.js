@@ -58,21 +58,24 @@ export function matching(rows, query) {
 function withWord(rows, word) {
   prepare();
   const inRecord = recordTexts.map((text) => text.includes(word));
-  const spellings = withPlaceholders(word);
+  const spellings = spellingsOf(word);
   return rows.filter((row) => {
-    if (rowTexts[row].includes(word) || rowRecords[row].some((record) => inRecord[record])) return true;
-    return spellings.some((spelling) => rowTexts[row].includes(spelling));
+    for (const record of rowRecords[row]) {
+      if (inRecord[record]) return true;
+    }
+    for (const spelling of spellings) {
+      if (rowTexts[row].includes(spelling)) return true;
+    }
+    return false;
   });
 }
 
 /**
- * Spell a word that names a column's device as the rows' ids do, so that a pasted id is found.
+ * Return a word, and how the rows' ids spell it if it names a column's device. So a pasted id is found.
  * @param {string} word
  */
-function withPlaceholders(word) {
-  const spellings = new Set(data.columns.map((column) => replaceDevice(word, column.deviceWord)));
-  spellings.delete(word);
-  return [...spellings];
+function spellingsOf(word) {
+  return [...new Set([word, ...data.columns.map((column) => replaceDevice(word, column.deviceWord))])];
 }
 
 /**

@@ -13,6 +13,11 @@ import { data } from "page/report.js";
  * @property {boolean} [isOpen]
  */
 
+/**
+ * A group's line, or only the row of a test's line. Making 100,000 objects would take much of a keystroke's time.
+ * @typedef {Line | number} Entry
+ */
+
 const FEW_ROWS = 40;
 const FEW_CASES = 20;
 
@@ -42,41 +47,72 @@ export function fileOf(id) {
   return name.slice(0, Math.max(0, name.indexOf("::")));
 }
 
+/** The lines that are to be seen. */
+export class Lines {
+  /** @type {Entry[]} */
+  #entries = [];
+  /** @type {number[]} */
+  #depths = [];
+
+  get length() {
+    return this.#entries.length;
+  }
+
+  /** @type {(entry: Entry, depth: number) => void} */
+  add(entry, depth) {
+    this.#entries.push(entry);
+    this.#depths.push(depth);
+  }
+
+  /** @type {(number: number) => Line} */
+  at(number) {
+    const entry = this.#entries[number];
+    if (typeof entry === "number") return { rows: [entry], depth: this.#depths[number] };
+    return entry;
+  }
+}
+
 /**
  * @param {number[]} rows
  * @param {Address} address
- * @returns {Line[]}
  */
 export function linesOf(rows, address) {
-  if (address.order === "slow") return rows.map((row) => ({ rows: [row], depth: 0 }));
+  const lines = new Lines();
   const toggled = new Set(address.toggled.split("\n"));
   const opensAll = address.fold === "none" || isFiltered(address) || rows.length <= FEW_ROWS;
-  /** @type {Line[]} */
-  const lines = [];
+
+  /** @type {(rows: number[], depth: number) => void} */
+  function addTests(rows, depth) {
+    for (const row of rows) lines.add(row, depth);
+  }
 
   /** @type {(group: string, rows: number[], depth: number, needsALook: boolean) => boolean} */
   function addGroup(group, rows, depth, needsALook) {
-    let isOpen = address.fold !== "all" && (opensAll || needsALook);
+    let isOpen = address.fold !== "all" && needsALook;
     if (toggled.has(group)) isOpen = !isOpen;
-    lines.push({ rows, depth, group, isOpen });
+    lines.add({ rows, depth, group, isOpen }, depth);
     return isOpen;
   }
 
   /** @type {(rows: number[], depth: number) => void} */
   function addFunctions(rows, depth) {
-    for (const [name, cases] of groupBy(rows, functionOfRow)) {
-      if (cases.length === 1 || !name) {
-        for (const row of cases) lines.push({ rows: [row], depth });
-      } else if (addGroup(name, cases, depth, isMostlyNotable(cases))) {
-        for (const row of cases) lines.push({ rows: [row], depth: depth + 1 });
-      }
+    for (const cases of groupBy(rows, functionOfRow)) {
+      const name = names[functionOfRow[cases[0]]];
+      if (cases.length === 1 || !name) addTests(cases, depth);
+      else if (addGroup(name, cases, depth, opensAll || isMostlyNotable(cases))) addTests(cases, depth + 1);
     }
   }
 
+  if (address.order === "slow") {
+    addTests(rows, 0);
+    return lines;
+  }
   const files = groupBy(rows, fileOfRow);
-  for (const [file, fileRows] of files) {
+  for (const fileRows of files) {
+    const file = names[fileOfRow[fileRows[0]]];
+    const needsALook = opensAll || files.length === 1 || fileRows.some(isNotable);
     if (!file) addFunctions(fileRows, 0);
-    else if (addGroup(file, fileRows, 0, files.length === 1 || fileRows.some(isNotable))) addFunctions(fileRows, 1);
+    else if (addGroup(file, fileRows, 0, needsALook)) addFunctions(fileRows, 1);
   }
   return lines;
 }
@@ -95,9 +131,20 @@ function isMostlyNotable(cases) {
  * Group rows by their names, in the order of each group's first row.
  * @param {number[]} rows
  * @param {number[]} nameOfRow
- * @returns {[string, number[]][]}
  */
 function groupBy(rows, nameOfRow) {
-  const groups = Map.groupBy(rows, (row) => nameOfRow[row]);
-  return Array.from(groups, ([number, members]) => [names[number], members]);
+  /** @type {Map<number, number[]>} */
+  const groups = new Map();
+  let name = -1;
+  /** @type {number[]} */
+  let group = [];
+  for (const row of rows) {
+    if (nameOfRow[row] !== name) { // neighbours mostly share a group, which saves the look-up
+      name = nameOfRow[row];
+      group = groups.get(name) ?? [];
+      groups.set(name, group);
+    }
+    group.push(row);
+  }
+  return [...groups.values()];
 }

@@ -29,6 +29,8 @@ export interface Outcome {
   colour: "green" | "neutral" | "incomplete" | "red";
   severity: number;
   isKnown: boolean;
+  /** Whether any cell has it. */
+  isPresent: boolean;
 }
 
 export interface Column {
