@@ -72,5 +72,5 @@ def test_generated_kernels_are_checked_forward_and_backward(tmp_path, stack):
     assert set(finished.outcomes(f"{stack}+sm_90").values()) == {"fits"}, finished
     cells = finished.cells(f"{stack}+sm_120")
     assert cells["test_training_step"]["outcome"] == "fits"
-    assert "test_compiled.py:11" in (finished.out / "columns" / f"{stack}+sm_90" / "results.jsonl").read_text()
+    assert "test_compiled.py:13" in (finished.out / "columns" / f"{stack}+sm_90" / "results.jsonl").read_text()
     assert "it needs 114688 bytes of shared memory" in cells["test_flex_attention_with_large_heads"]["message"]

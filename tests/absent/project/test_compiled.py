@@ -3,7 +3,9 @@
 import torch
 import triton
 import triton.language as tl
+from torch.nn.attention import SDPBackend
 from torch.nn.attention.flex_attention import flex_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 
 @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=[])
@@ -31,6 +33,12 @@ def test_training_step():
     loss.backward()
     optimizer.step()
     assert all(parameter.grad.abs().sum() > 0 for parameter in model.parameters())
+
+
+def test_fused_attention():
+    query = torch.randn(1, 2, 16, 16, device="cuda", dtype=torch.float16, requires_grad=True)
+    assert torch._fused_sdp_choice(query, query, query) == SDPBackend.FLASH_ATTENTION.value
+    torch.compile(lambda x: scaled_dot_product_attention(x.sin(), x, x))(query).sum().backward()
 
 
 def test_flex_attention_with_large_heads():

@@ -12,7 +12,7 @@ import pytest
 from . import activity, verdict
 
 _COMPARING_NAME = re.compile(r"assert|(^|_)(check|compare|verify|validate)(_|$)|close$")
-_GIVING_UP = re.compile(r"raise AssertionError\b|(pytest\.|self\.)?fail\(")
+_GIVING_UP = re.compile(r"raise |(pytest\.|self\.)?fail\(")
 _TEST_CODE = re.compile(r"(^|[/_])(tests?|testing|testutils)[/_.]")
 _HANDLER = f"""
 try:

@@ -12,6 +12,7 @@ from ..._protocol.outcome import GREEN, RED, Outcome
 from .activity import Activity, Finding, Kind, Stop
 
 NO_KERNEL = "It launched no Triton kernel, so nothing was checked."
+_STOPPED_EARLY = "It stopped before its end, so later kernels were not checked. Its message says why."
 _SKIPPED_AT_AN_ERROR = "It was skipped at an error that the card may not show. Its reason has the error."
 # What torch, a vendor's library or an extension says where it needs the driver or the card itself.
 _NEEDS_THE_CARD = re.compile(
@@ -141,7 +142,7 @@ def conclude(attempt: Attempt, test: Activity) -> Attempt:
         return replace(attempt, outcome=Outcome.SKIPPED, skip_reason=NO_KERNEL, failures=(), note="")
     attempt = replace(attempt, outcome=Outcome.FITS, failures=(), note="")
     if test.stops:
-        return replace(attempt, note=f"Kernels after this point were not checked. {test.stops[0].reason}")
+        return replace(attempt, note=_STOPPED_EARLY, skip_reason=test.stops[0].reason)
     return replace(attempt, measurements={**attempt.measurements, REACHED_END: 1})
 
 

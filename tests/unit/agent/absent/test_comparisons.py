@@ -30,7 +30,7 @@ def run(source, *, has_read_values):
         "assert_close()",
         "def f():\n  for _ in 'ab': assert 0\nf()",
         "if 2 > 1:\n  print()\n  pytest.fail('differs')",
-        "if 2 > 1: raise AssertionError('differs')",
+        "class Disagreement(AssertionError): pass\nif 2 > 1: raise Disagreement",
     ],
 )
 def test_a_comparison_is_passed_over_only_once_values_were_read(source):

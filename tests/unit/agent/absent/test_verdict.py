@@ -66,7 +66,8 @@ def test_a_test_never_passes(outcome):
 def test_a_test_that_stopped_at_a_comparison_has_not_reached_its_end():
     attempt = verdict.conclude(Attempt("t", Outcome.PASSED), Activity(LAUNCHED, stops=[Stop(Kind.COMPARISON, "Why.")]))
     assert (attempt.outcome, attempt.measurements) == (Outcome.FITS, {})
-    assert attempt.note.endswith("Why.")
+    assert attempt.skip_reason == "Why."
+    assert "later kernels were not checked" in attempt.note
 
 
 @pytest.mark.parametrize("outcome", [Outcome.TIMEOUT, Outcome.CRASHED])
