@@ -26,6 +26,8 @@ def complaint_about(test, result):
         return f"{result.outcome.value}: {result.message[:500]}\n{result.details[:1500]}\n{result.details[-1500:]}"
     if result.outcome is Outcome.SKIPPED:
         return ""
+    if result.outcome is Outcome.MISSING:
+        return "it did not run"
     if "::test_clean" in test:
         if result.suspects:
             return "a false alarm"

@@ -112,6 +112,18 @@ def test_a_compiled_graph_is_wrapped_and_may_compile_another(monkeypatch):
     assert compiler.is_backward_of_a_graph(output.grad_fn)
 
 
+def test_inductors_timing_of_kernels_is_recognised():
+    benchmarker = importlib.import_module("torch._inductor.runtime.benchmarking").benchmarker
+    seen = set()
+    benchmarker.benchmark_cpu(lambda: seen.add(compiler.is_benchmarking()), warmup=1, rep=1)
+    assert seen == {True}
+    assert not compiler.is_benchmarking()
+
+
+def test_triton_times_kernels_where_it_is_expected_to():
+    assert pytest.importorskip("triton.testing").do_bench.__module__ in compiler.BENCHMARK_MODULES
+
+
 def test_inductors_changed_settings_are_found():
     with importlib.import_module("torch._inductor.config").patch(emulate_precision_casts=True):
         assert compiler.changed_inductor_settings()["emulate_precision_casts"] is True

@@ -190,6 +190,10 @@ def test_clean_cancellation(device):
     F.layer_norm(values + 100, [4096]), F.cross_entropy(30 * values, values.argmax(1))
 
 
+def test_clean_norm_of_a_large_gradient(device):
+    torch.randn(2**24, device=device).norm()
+
+
 def test_clean_masks_and_ties(device):
     mask = torch.full((4, 8), torch.finfo(torch.float32).min, device=device).triu(1)
     (mask + mask).softmax(1), mask.half()

@@ -12,14 +12,14 @@ from . import checking, references, tensors
 from .bounds import Result, is_multiple
 from .checking import Call, Verdict
 from .tensors import Tensor, dtype_name, is_inexact, map_tensors
-from .tolerances import ACCUMULATING, CONVOLUTIONS, MATRIX_PRODUCTS, RECURRENT_LAYERS, count_terms
+from .tolerances import ACCUMULATING, CONVOLUTIONS, MATRIX_PRODUCTS, NORMS, RECURRENT_LAYERS, count_terms
 
 _TF32_BITS = 10
 _BFLOAT16_BITS = 7
 _FLOAT32_BITS = 23
 # Their GPU kernels add with atomics.
 _ATOMIC_FAMILIES = ("index_add", "index_reduce", "scatter", "scatter_add", "scatter_reduce", "put", "bincount")
-_ROOTS_OF_SQUARES = ("linalg_vector_norm", "norm", "std", "dist", "cdist_forward")
+_ROOTS_OF_SQUARES = (*NORMS, "std", "cdist_forward")
 # By device type: the settings that allow fewer digits in float32, each for the families that it applies to.
 _PRECISION_SETTINGS = {
     "cuda": {"cuda.matmul": MATRIX_PRODUCTS, "cudnn.conv": CONVOLUTIONS, "cudnn.rnn": RECURRENT_LAYERS},

@@ -70,6 +70,8 @@ class OperatorWatcher:
         if not current.is_open or torch_dispatch.is_tracing() or torch_compiler.is_compiling():
             return torch_dispatch.run(function, args, kwargs)
         current.clock.count_dispatch()
+        if torch_compiler.is_benchmarking():  # a check would be timed too, and could change which kernel is chosen
+            return torch_dispatch.run(function, args, kwargs)
         if torch_dispatch.is_higher_order(function):
             current.add_unchecked(f"higher_order.{function.name()}", CannotCheckError("it runs a graph or a kernel"))
             return torch_dispatch.run(function, args, kwargs)

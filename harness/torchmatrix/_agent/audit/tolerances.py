@@ -13,6 +13,10 @@ from .tensors import Tensor, coarsest_dtype, count_elements, is_half_precision, 
 # A half-precision kernel computes in float32, and rounds once or twice.
 _HALF_PRECISION_ERROR = 4.0
 _LARGEST_ACCUMULATION_ERROR = 32.0
+# The CPU adds a norm's squares one after another in float32, so the error grows with their number, and not its root.
+NORMS = ("linalg_vector_norm", "norm", "dist")
+_NORM_ERROR_OF_A_TERM = 1 / 256
+_LARGEST_NORM_ERROR = 50_000.0  # 0.6% in float32
 
 # Kernels that may add their terms up in the tensor's own dtype.
 ACCUMULATING = re.compile(
@@ -53,6 +57,8 @@ def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor,
     terms = count_terms(operator, inputs, output)
     if not is_half_precision(dtype):
         allowed_error = max(FULL_PRECISION_ERROR, math.sqrt(terms))
+        if family in NORMS:
+            allowed_error = max(allowed_error, min(terms * _NORM_ERROR_OF_A_TERM, _LARGEST_NORM_ERROR))
         if _RESAMPLING.fullmatch(family):
             allowed_error = max(allowed_error, *output.shape[2:], *inputs[0].shape[2:])
     elif ACCUMULATING.fullmatch(family) or (_NORM_BACKWARD.fullmatch(family) and place > 0):

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import importlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ STAGES = {
     "aot_eager_decomp_partition": "Inductor's decompositions",
     "inductor": "Inductor's lowering or code generation",
 }
+# They time kernels to choose among them, and clear a large buffer on the GPU before each of hundreds of launches.
+BENCHMARK_MODULES = ("torch._inductor.runtime.benchmarking", "triton.testing")
 _BACKWARD_NODE = "CompiledFunctionBackward"
 _STATE_FUNCTIONS = ("_set_grad_enabled", "_enter_autocast", "_exit_autocast")
 _SETTINGS_OF_NO_INTEREST = ("compile_threads", "cache", "trace.", "aot_inductor", "cudagraph", "custom_", "_save_")
@@ -79,6 +82,16 @@ def _backend_of(compiler: Any, module: Any) -> Backend:
 
 def is_compiling() -> bool:
     return torch._guards.TracingContext.try_get() is not None
+
+
+def is_benchmarking() -> bool:
+    """Say whether Inductor or Triton is timing kernels in this thread."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__") in BENCHMARK_MODULES:
+            return True
+        frame = frame.f_back
+    return False
 
 
 def changes_global_state(node: Any) -> bool:
