@@ -190,6 +190,14 @@ def test_clean_cancellation(device):
     F.layer_norm(values + 100, [4096]), F.cross_entropy(30 * values, values.argmax(1))
 
 
+def test_clean_gradients_of_a_mean_over_tokens(device):
+    """Each sample adds many equal terms to the bias's gradient, and the samples cancel."""
+    norm = torch.nn.LayerNorm(384, device=device)
+    weights = torch.randn(4, 384, device=device)
+    pooled = norm(torch.randn(4, 1024, 384, device=device)).mean(1)
+    pooled.backward(weights - weights.mean(0))
+
+
 def test_clean_norm_of_a_large_gradient(device):
     torch.randn(2**24, device=device).norm()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,10 +16,12 @@ from .findings import CannotCheckError
 from .operators import Operator
 from .parts import Part
 from .references import ambiguous, comparable
-from .tensors import Tensor, coarsest_dtype, copy_to_cpu, count_elements, is_inexact, map_tensors, widen
+from .tensors import Tensor, coarsest_dtype, copy_to_cpu, count_elements, is_inexact, tensors_in, widen
 from .tolerances import tolerance_for
 
-_TRIALS = 12
+_TRIALS = 16
+# Values that differ by less than the inverse of this get much the same noise.
+_WAVES_BY_MAGNITUDE = 10.0
 
 
 @dataclass(frozen=True)
@@ -100,9 +103,11 @@ def _trials(call: Call, results: dict[int, Result]) -> Iterator[Trial]:
     if not any(is_inexact(result.actual.dtype) for result in results.values()):
         return
     generator = torch.Generator().manual_seed(0)
-    for _ in range(_TRIALS):
+    for make_noise in [_independent_noise, _noise_by_value] * (_TRIALS // 2):
         arguments = references.reference_arguments(call.operator, call.arguments)
-        map_tensors(lambda tensor: _disturb(tensor, change, generator), arguments)
+        for tensor in tensors_in(arguments):
+            if is_inexact(tensor.dtype):
+                tensor.addcmul_(tensor, make_noise(tensor, generator).to(tensor.dtype), value=change)
         for trial in _try(call, arguments, change):
             yield Trial([_if_inexact(output) for output in trial.outputs], change)
 
@@ -122,10 +127,16 @@ def _if_inexact(output: Any) -> Tensor | None:
     return None
 
 
-def _disturb(tensor: Tensor, change: float, generator: Any) -> None:
-    if is_inexact(tensor.dtype):
-        noise = torch.randn(tensor.shape, generator=generator, dtype=torch.float32)
-        tensor.addcmul_(tensor, noise.to(tensor.dtype), value=change)
+def _independent_noise(tensor: Tensor, generator: Any) -> Tensor:
+    return torch.randn(tensor.shape, generator=generator, dtype=torch.float32)
+
+
+def _noise_by_value(tensor: Tensor, generator: Any) -> Tensor:
+    """Return noise that moves like values alike. Their rounding errors add up in a sum, where others cancel."""
+    pitch, phase_below_zero, phase_above_zero = torch.rand(3, generator=generator, dtype=torch.float32)
+    angles = tensor.abs().float().log_().mul_(_WAVES_BY_MAGNITUDE * (1 + pitch))
+    angles.add_(torch.where(tensor.real < 0, phase_below_zero, phase_above_zero), alpha=2 * math.pi)
+    return angles.sin_().mul_(math.sqrt(2)).nan_to_num_(0.0)
 
 
 def _with_rounded_numbers(call: Call, dtype: Any) -> dict[str, Any]:

@@ -13,6 +13,9 @@ from .tensors import Tensor, coarsest_dtype, count_elements, is_half_precision, 
 # A half-precision kernel computes in float32, and rounds once or twice.
 _HALF_PRECISION_ERROR = 4.0
 _LARGEST_ACCUMULATION_ERROR = 32.0
+# Each addition errs by half an epsilon at most, and with like terms always to one side.
+_LARGEST_ERROR_OF_LIKE_TERMS = 512.0  # TF32 must stay well above this
+_LARGEST_ERROR_OF_A_PLAIN_SUM = 8192.0  # 0.1% in float32
 # The CPU adds a norm's squares one after another in float32, so the error grows with their number, and not its root.
 NORMS = ("linalg_vector_norm", "norm", "dist")
 _NORM_ERROR_OF_A_TERM = 1 / 256
@@ -55,13 +58,16 @@ def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor,
     inputs = operator.inputs(arguments)
     dtype = _working_dtype(operator, inputs, output)
     terms = count_terms(operator, inputs, output)
+    accumulates = ACCUMULATING.fullmatch(family) or (_NORM_BACKWARD.fullmatch(family) and place > 0)
     if not is_half_precision(dtype):
-        allowed_error = max(FULL_PRECISION_ERROR, math.sqrt(terms))
+        allowed_error = max(FULL_PRECISION_ERROR, math.sqrt(terms), min(terms / 2, _LARGEST_ERROR_OF_LIKE_TERMS))
+        if accumulates or family in ("sum", "mean"):
+            allowed_error = max(allowed_error, min(terms / 2, _LARGEST_ERROR_OF_A_PLAIN_SUM))
         if family in NORMS:
             allowed_error = max(allowed_error, min(terms * _NORM_ERROR_OF_A_TERM, _LARGEST_NORM_ERROR))
         if _RESAMPLING.fullmatch(family):
             allowed_error = max(allowed_error, *output.shape[2:], *inputs[0].shape[2:])
-    elif ACCUMULATING.fullmatch(family) or (_NORM_BACKWARD.fullmatch(family) and place > 0):
+    elif accumulates:
         allowed_error = min(_HALF_PRECISION_ERROR + 2 * math.sqrt(terms), _LARGEST_ACCUMULATION_ERROR)
     else:
         allowed_error = _HALF_PRECISION_ERROR
