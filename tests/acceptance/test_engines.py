@@ -32,7 +32,7 @@ def test_large_results_arrive_whole_whatever_the_engines_log_keeps(docker_desk):
 def test_the_systems_own_client_builds_even_if_it_is_older_than_the_engine(docker_desk, engine):
     image = docker_desk("build", "cpu", "--no-check").stdout.split()[-1]
     new_name = f"torchmatrix-test:{docker_desk.marker}"  # so that something must be built
-    engine.api.tag(image, new_name)
+    engine.api.tag(image, *new_name.split(":"))  # Podman wants the two parts apart
     docker_desk.write("test_it.py", PASSING)
     docker_desk.write("torchmatrix.toml", f"[stack.ready]\nvendor = 'cpu'\nimage = '{new_name}'")
     finished = docker_desk("run", "ready", env={"PATH": "/usr/bin:/bin"})
