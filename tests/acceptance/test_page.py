@@ -158,6 +158,11 @@ class TestFirstScreen:
         page.get_by_role("link", name="2 tests").click()
         expect(page.locator(TEST_NAMES)).to_have_text(["a", "b"])
 
+    def test_many_columns_of_no_vendor_leave_room_for_the_problems(self, open_page):
+        page = open_page([Column(f"nightly-job-{number}", {"t": failed("KeyError")}) for number in range(24)])
+        expect(page.locator(".vendor li")).to_have_count(24)
+        expect(page.locator(".cause")).to_be_in_viewport(ratio=1)
+
     def test_a_column_that_cannot_start_shows_its_error_and_leads_to_its_log(self, open_page, tmp_path):
         frames = "".join(f"lib/step_{number}.py:3: in load\n    load()\n" for number in range(30))
         output = f"ImportError while loading conftest 'conftest.py'.\n{frames}E   ImportError: no flash_attn"
@@ -293,6 +298,9 @@ class TestBaselines:
         old = {"t.py::test_old": failed("KeyError")}
         page = open_page([column("cuda", dict.fromkeys(tests, "failed") | old)], [column("cuda", passing(tests) | old)])
         expect(page.locator(".hero p")).to_have_text("Since the baseline: 1 new problem.")
+        page.get_by_role("link", name="All new failures").click()
+        expect(page.locator("#count")).to_have_text("450 of 451 tests")
+        page.go_back()
         page.get_by_role("link", name="450 new failures").click()
         expect(page.locator("#count")).to_have_text("450 of 451 tests")
         page.press("#grid", "End")

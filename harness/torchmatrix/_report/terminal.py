@@ -26,6 +26,7 @@ _MOST_CAUSES = 4
 _MOST_NOTES = 5
 _MOST_REASON_LINES = 12
 _MOST_CHANGES = 2
+_MOST_COLUMNS_WITH_CHANGES = 3  # the others get only their counts
 _MOST_FINDINGS = 3
 _MOST_KERNELS = 6
 _PLACES_WIDTH = 120
@@ -225,8 +226,11 @@ def _print_differences(screen: Console, matrix: Matrix) -> None:
 
 
 def _print_changes(screen: Console, matrix: Matrix) -> None:
-    for changes in matrix.changes or ():
+    most_changed = sorted(matrix.changes or (), key=lambda changes: changes.urgency, reverse=True)
+    for number, changes in enumerate(most_changed):
         say(screen, f"Since the baseline, {words.change_summary(changes)}")
+        if number >= _MOST_COLUMNS_WITH_CHANGES:
+            continue
         for line in words.change_lines(changes, _MOST_CHANGES):
             say(screen, f"  {line}")
     for entry in matrix.not_compared:

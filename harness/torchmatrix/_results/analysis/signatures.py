@@ -28,6 +28,7 @@ _PARTICULARS = {
 }
 _MODULE_OF_EXCEPTION = re.compile(r"^(?:\w+\.)+(?=[A-Z]\w*:)")
 _FUNCTION_OBJECT = re.compile(r"<(?:built-in method|function) (\w+) [^<>]*>")
+_NO_MESSAGE = "(no message)"
 _HEADLINE_LIMIT = 300
 _WRAPPER_LIMIT = 100
 # These say only that values differ or that a process ended, and often come from a helper that all tests share.
@@ -42,6 +43,8 @@ _MEASURED_ERROR = re.compile(
 )
 # An assertion with no message of its own: pytest and unittest fill in the values.
 _WORDLESS_ASSERTION = re.compile(r"AssertionError$|(AssertionError: )?assert |AssertionError: .* (!=|is not|not less) ")
+# The same in JUnit for Java and in GoogleTest, and what some tools write for any failure.
+_FOREIGN_ASSERTION = re.compile(r"expected: ?<.*but was|^Expected equality|^Value of:|AssertionError$|^test failure$")
 _TEST_CODE = re.compile(r"(^|[/_])(tests?|testing|conftest|helpers?)[/_.]")
 # These name what the stack lacks, so it does not matter which code asked for it.
 _LACK = re.compile(r"No module named|not implemented for '|Could not run '|is not currently implemented for")
@@ -82,7 +85,7 @@ def headline(message: str) -> str:
     message = _MODULE_OF_EXCEPTION.sub("", message)  # it moves between releases
     lines = [line.strip() for line in message[:2000].splitlines() if line.strip()]
     if not lines:
-        return "(no message)"
+        return _NO_MESSAGE
     text = lines[0]
     if text.endswith((":", "assert False")) and len(text) < 100:
         text = " ".join(lines[:2])
@@ -153,12 +156,17 @@ def _error(result: Result, test: str) -> Diagnosis:
     elif frames and _is_vague(message, frames[-1]):
         where = " ".join(frame.key for frame in frames)
         place = str(_frame_in_test_file(frames, test))
-    elif _VAGUE.search(message):
+    elif _VAGUE.search(message) or (not where and _says_nothing(title)):
         where = place = test.partition("[")[0]
 
     if wrapper and headline(wrapper) != title:
         title = f"{title} (raised as {first_line(headline(wrapper), _WRAPPER_LIMIT)})"
     return Diagnosis(Signature("error", text, where), title, place, f"{message}\n{wrapper}".strip())
+
+
+def _says_nothing(title: str) -> bool:
+    """Tell whether a failure with no traceback leaves only its test to go by."""
+    return title == _NO_MESSAGE or bool(_WORDLESS_ASSERTION.match(title) or _FOREIGN_ASSERTION.search(title))
 
 
 def _is_vague(message: str, innermost: tracebacks.Frame) -> bool:

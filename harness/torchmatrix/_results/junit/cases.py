@@ -25,6 +25,8 @@ _FAILURE_WORDS = {"fail": Outcome.FAILED, "failed": Outcome.FAILED, "failure": O
 # Our own files keep the outcome in the `type` of an <error>.
 _ERROR_TYPES = {outcome.value: outcome for outcome in Outcome if outcome.junit_form is JunitForm.ERROR}
 
+# In place of a message, pytest may write a stock phrase, or in older releases the whole traceback.
+_PYTESTS_PLACEHOLDER = re.compile(r"^(collection|test|test setup|test teardown) failure$|\nE | E {3}")
 _MODULE_NAME = re.compile(r"[\w.]+")
 _LOCAL_NUMBER = re.compile(r"(?P<whole>[\d.,\s]*?)(?:[.,](?P<fraction>\d+))?\s*s?")
 _LONGEST_SECONDS = 1e9
@@ -145,7 +147,7 @@ def _describe(outcome: Outcome, entries: Sequence[Entry]) -> Failure:
 
 def _message(entry: Entry, details: str) -> str:
     message = clean(entry.message, MESSAGE_LIMIT)
-    if message == "collection failure" or "\nE " in message:  # older pytest puts the whole traceback here
+    if _PYTESTS_PLACEHOLDER.search(message):
         error_lines = [line[1:].strip() for line in details.splitlines() if line.startswith("E ")]
         if error_lines:
             message = "\n".join(error_lines)

@@ -10,9 +10,9 @@ from torchmatrix._base.errors import UsageError
 from torchmatrix._base.text import read_text
 from torchmatrix._protocol.attempts import Result
 from torchmatrix._protocol.outcome import Outcome
-from torchmatrix._results.junit import stream
+from torchmatrix._results.junit import reader, stream
 from torchmatrix._results.junit.cases import Case
-from torchmatrix._results.junit.writer import FACT_PREFIX, ROOT_NAME
+from torchmatrix._results.junit.writer import FACT_PREFIX, ROOT_NAME, TARGET_PREFIX
 from torchmatrix._results.model import Column
 from torchmatrix._results.storage import load as storage
 from torchmatrix._results.storage.folder import LARGEST_FILE
@@ -46,7 +46,7 @@ def load(arguments: Sequence[str]) -> list[Column] | None:
 
 
 def _read_merged(path: Path) -> list[Column]:
-    """Return the columns of a merged report. Return none for anything else."""
+    """Return the columns of a report that torchmatrix wrote. Return none for anything else."""
     if path.is_dir() and (path / "report.json").is_file() and not storage.column_folders(path, depth=0):
         return _read_report(path / "report.json")
     if path.is_file() and path.suffix.lower() == ".json":
@@ -76,6 +76,8 @@ def _read_report(path: Path) -> list[Column]:
         if report["version"] > _NEWEST_REPORT:
             raise UsageError(f"{path} has version {report['version']}, which is too new. Upgrade torchmatrix.")
         columns = _columns_of(report)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path} is not a whole report.json: {error}. Give another --baseline.") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{path} is not a whole report.json of torchmatrix. Give another --baseline.") from None
     if not any(column.results for column in columns):
@@ -110,7 +112,7 @@ def _read_merged_junit(path: Path) -> list[Column]:
             if event == "start" and element.tag == "testsuite":
                 columns.append(Column(element.get("name", "")))
             elif event == "end" and columns and not _add_element(columns[-1], element):
-                return []  # it is one column's own file
+                return [reader.read(path, columns[0].id)]  # it is one column's own file, which names the column
     except (stream.UnreadableError, OSError, StopIteration) as error:
         if columns:
             raise UsageError(f"--baseline {path} cannot be read in full: {error}. Give another.") from None
@@ -120,7 +122,9 @@ def _read_merged_junit(path: Path) -> list[Column]:
 def _add_element(column: Column, element: Element) -> bool:
     """Add a fact or a case to its column. Return False for a case that does not have the column in its name."""
     name = element.get("name", "")
-    if element.tag == "property":
+    if element.tag == "property" and name.startswith(TARGET_PREFIX):
+        column.facts.setdefault("target", {})[name.removeprefix(TARGET_PREFIX)] = element.get("value", "")
+    elif element.tag == "property":
         column.facts[name.removeprefix(FACT_PREFIX)] = element.get("value", "")
     if element.tag != "testcase":
         return True

@@ -96,8 +96,9 @@ def test_several_causes(results):
     assert len({diagnose(result, "t.py::test").signature for result in results}) == len(results)
 
 
-def test_comparisons_with_no_traceback_are_told_apart_by_their_function():
-    signatures = [diagnose(raised(NOT_CLOSE), test).signature for test in ("a[1]", "a[2]", "b[1]")]
+@pytest.mark.parametrize("message", [NOT_CLOSE, "", "assert False", "AssertionError: expected:<1> but was:<2>"])
+def test_comparisons_with_no_traceback_are_told_apart_by_their_function(message):
+    signatures = [diagnose(raised(message), test).signature for test in ("a[1]", "a[2]", "b[1]")]
     assert signatures[0] == signatures[1] != signatures[2]
 
 

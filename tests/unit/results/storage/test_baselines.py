@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.columns import column, outcomes
+from support.columns import column, outcomes, target_column
 from torchmatrix._base.errors import UsageError
 from torchmatrix._report import publish
 from torchmatrix._results.analysis import matrix
@@ -47,6 +47,19 @@ def test_one_columns_own_junit_file_takes_a_label(tmp_path):
     assert (loaded.id, outcomes(loaded)) == ("intel", outcomes(COLUMNS[1]))
 
 
+def test_one_columns_own_junit_file_names_its_column(tmp_path):
+    writer.write(COLUMNS[:1], tmp_path / "junit.xml", merged=False)
+    assert [made.id for made in baselines.load([str(tmp_path / "junit.xml")])] == ["cuda@2.11.0"]
+
+
+@pytest.mark.parametrize("name", ["report.json", "junit.xml"])
+def test_a_target_is_still_that_target_in_a_merged_report(tmp_path, name):
+    columns = [column("cpu", {"t": "passed"}), target_column("cpu+gfx942", {"t": "fits"})]
+    publish.write(matrix.build(columns), tmp_path)
+    changes = matrix.build(columns, baselines.load([str(tmp_path / name)])).changes
+    assert [(change.baseline, change.caution) for change in changes] == [("cpu", ""), ("cpu+gfx942", "")]
+
+
 def test_a_label_picks_one_column_of_a_merged_report(merged):
     assert [made.id for made in baselines.load([f"xpu={merged}"])] == ["xpu"]
     with pytest.raises(UsageError, match=r"has the columns cuda@2\.11\.0, xpu, rocm"):
@@ -56,7 +69,7 @@ def test_a_label_picks_one_column_of_a_merged_report(merged):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ('{"version": 1, "columns": [', "not a whole report.json"),
+        ('{"version": 1, "columns": [', "not a whole report.json: .* line 1 column 28"),
         ("[]", "not a whole report.json"),
         ('{"version": 3}', "Upgrade torchmatrix"),
         ('{"version": 1, "columns": [], "tests": []}', "holds no test result"),

@@ -18,7 +18,7 @@ export function layoutFor(width) {
   const hasVerdicts = countedColumns.length > 1 && data.verdicts.length > 0;
   let name = Math.min(320, Math.round(width * 0.5));
   let verdict = 0;
-  if (hasVerdicts && !isNarrow) verdict = Math.max(240, Math.round(width * 0.22));
+  if (hasVerdicts && !isNarrow) verdict = Math.max(240, Math.min(280, width - name - count * NARROWEST_CELL));
   let widest = WIDEST_CELL;
   if (count <= FEW_COLUMNS && !isNarrow && data.columns.some((column) => column.shortName)) {
     widest = WIDEST_CELL_AMONG_FEW;
