@@ -39,6 +39,7 @@ def audited(outcome, operator="", error=120.0, **measurements):
     suspects = ()
     if operator:
         fields = {"source": "model.py:12", "cause": "It sums in bfloat16.", "script": "import torch  # shows it"}
+        fields["script_file"] = "artifacts/suspects/sum.py"
         suspects = (Suspect(operator, "eager", error, "Its sums are off.", **fields),)
     counts = {"audit_seconds": 1, "checked": 30, "unchecked:aten.rand: it is random": 2, "error:aten.index_add": error}
     message = ""

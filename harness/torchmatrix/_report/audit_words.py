@@ -84,6 +84,9 @@ def group_lines(matrix: Matrix, group: SuspectGroup) -> list[str]:
         lines.append(f"Elsewhere: {', '.join(elsewhere)}.")
     if group.suspect.cause:
         lines.append(group.suspect.cause)
+    if group.suspect.script_file:
+        column = matrix.columns[group.cells[0].column]
+        lines.append(f"Its script is `{group.suspect.script_file}`, in the folder of {column.id}.")
     return lines
 
 

@@ -22,9 +22,10 @@ _BLOCK_LIMIT = 4000
 _CUT = "\n\nThe rest is in report.html.\n"
 _MARKUP = re.compile(
     r"""
-    [\\`*_\[\]<>|&#!~$@]
+    [\\`*\[\]<>|&#!~$@]
+    | (?<![^\W_])_ | _(?![^\W_])  # inside a word it makes no emphasis
     | :(?=\S) | (?<=www)\.  # emoji, and addresses that would become links
-    | ^[-+=] | (?<=^\d)\.   # lists and headings
+    | ^[-+=] | (?<=^\d)\.(?!\d)  # lists and headings
     """,
     re.VERBOSE,
 )
@@ -172,8 +173,10 @@ def _tests(columns: Sequence[Column], rows: Sequence[Row]) -> Iterator[str]:
     yield from _table_heading(["test", *column_ids, "verdict"])
     for row in rows[:_MOST_ROWS]:
         labels = []
-        for cell in row.cells:
-            if cell is None:
+        for column, cell in zip(columns, row.cells, strict=True):
+            if not column.results:
+                labels.append("not run")
+            elif cell is None:
                 labels.append("")
             else:
                 labels.append(words.cell_label(cell))

@@ -5,6 +5,8 @@ import json
 from xml.etree import ElementTree
 
 import jsonschema
+from hypothesis import given
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from support.columns import column, example_columns, failed
@@ -28,6 +30,21 @@ def test_markdown_and_the_terminal_keep_text_as_text(capsys, tmp_path):
     printed = capsys.readouterr().out
     assert "[red]" in printed
     assert "\x1b" not in printed
+
+
+@given(st.text("a1 _.*", min_size=1, max_size=8).filter(str.strip))
+def test_a_note_reads_in_markdown_as_it_was_written(note):
+    made = column("cpu", {"t": "passed"})
+    made.notes.append(note)
+    rendered = MarkdownIt("commonmark").render(markdown.render(matrix.build([made])))
+    assert f"<p>cpu: {' '.join(note.split())}</p>" in rendered
+
+
+def test_markdown_can_be_searched_and_says_which_cells_did_not_run():
+    text = markdown.render(matrix.build([column("cuda+sm_86", {"t": "failed"}), Column("xpu", not_run=True)]))
+    assert "1 test on cuda+sm_86" in text
+    assert "| 2.15.0 |" in text
+    assert "| `t` | FAIL | not run |" in text
 
 
 def test_summaries_stay_small_however_much_fails(capsys, tmp_path):
@@ -84,6 +101,7 @@ def test_the_page_the_terminal_and_markdown_use_the_same_words(capsys, tmp_path)
         "aten.index_add gives wrong values",
         "Green all the same: 1 test on cuda.",
         "Elsewhere: 0.5 eps on cpu.",
+        "artifacts/suspects/sum.py",
         "aten.rand, 6 calls: it is random",
         "Peak memory differs: 1 test",
         "cpu was not compared",

@@ -148,7 +148,7 @@ def _describe(outcome: Outcome, entries: Sequence[Entry]) -> Failure:
 def _message(entry: Entry, details: str) -> str:
     message = clean(entry.message, MESSAGE_LIMIT)
     if _PYTESTS_PLACEHOLDER.search(message):
-        error_lines = [line[1:].strip() for line in details.splitlines() if line.startswith("E ")]
+        error_lines = re.findall(r"^ *E +(.*)$", details, re.MULTILINE)
         if error_lines:
             message = "\n".join(error_lines)
     first_line = details.partition("\n")[0]

@@ -18,7 +18,7 @@ const body = find("lines", HTMLElement);
 /** The elements of the lines in view, by their numbers. @type {Map<number, HTMLElement>} */
 const drawn = new Map();
 const cursor = { line: 0, position: NAME };
-let lines = new Lines();
+let lines = new Lines(0);
 let layout = layoutFor(0);
 let laidOutWidth = -1;
 let showsTimes = false;

@@ -3,6 +3,8 @@
 import { data, verdictOf } from "page/report.js";
 
 const SEARCHED_CHARACTERS = 2000;
+/** Most rows share this list, which keeps a search within the processor's cache. @type {number[]} */
+const NO_RECORDS = [];
 
 /** @type {string[]} */
 const rowTexts = [];
@@ -37,6 +39,7 @@ function recordsWithText(row) {
     const record = column.records[row];
     if (recordTexts[record] && !records.includes(record)) records.push(record);
   }
+  if (!records.length) return NO_RECORDS;
   return records;
 }
 
@@ -59,14 +62,12 @@ function withWord(rows, word) {
   prepare();
   const inRecord = recordTexts.map((text) => text.includes(word));
   const spellings = spellingsOf(word);
+  const isInAnyRecord = inRecord.includes(true);
   return rows.filter((row) => {
-    for (const record of rowRecords[row]) {
-      if (inRecord[record]) return true;
-    }
     for (const spelling of spellings) {
       if (rowTexts[row].includes(spelling)) return true;
     }
-    return false;
+    return isInAnyRecord && rowRecords[row].some((record) => inRecord[record]);
   });
 }
 

@@ -13,11 +13,6 @@ import { data } from "page/report.js";
  * @property {boolean} [isOpen]
  */
 
-/**
- * A group's line, or only the row of a test's line. Making 100,000 objects would take much of a keystroke's time.
- * @typedef {Line | number} Entry
- */
-
 const FEW_ROWS = 40;
 const FEW_CASES = 20;
 
@@ -47,28 +42,37 @@ export function fileOf(id) {
   return name.slice(0, Math.max(0, name.indexOf("::")));
 }
 
-/** The lines that are to be seen. */
+/** The lines that are to be seen. A test's line is two numbers, because 100,000 objects take too long to make. */
 export class Lines {
-  /** @type {Entry[]} */
-  #entries = [];
-  /** @type {number[]} */
-  #depths = [];
+  length = 0;
+  #rows;
+  #depths;
+  /** @type {Map<number, Line>} */
+  #groups = new Map();
 
-  get length() {
-    return this.#entries.length;
+  /** @param {number} tests */
+  constructor(tests) {
+    const most = 3 * tests; // each test may come with a file and a function
+    this.#rows = new Int32Array(most);
+    this.#depths = new Uint8Array(most);
   }
 
-  /** @type {(entry: Entry, depth: number) => void} */
-  add(entry, depth) {
-    this.#entries.push(entry);
-    this.#depths.push(depth);
+  /** @type {(row: number, depth: number) => void} */
+  addTest(row, depth) {
+    this.#rows[this.length] = row;
+    this.#depths[this.length] = depth;
+    this.length++;
+  }
+
+  /** @param {Line} line */
+  addGroup(line) {
+    this.#groups.set(this.length, line);
+    this.length++;
   }
 
   /** @type {(number: number) => Line} */
   at(number) {
-    const entry = this.#entries[number];
-    if (typeof entry === "number") return { rows: [entry], depth: this.#depths[number] };
-    return entry;
+    return this.#groups.get(number) ?? { rows: [this.#rows[number]], depth: this.#depths[number] };
   }
 }
 
@@ -77,20 +81,20 @@ export class Lines {
  * @param {Address} address
  */
 export function linesOf(rows, address) {
-  const lines = new Lines();
+  const lines = new Lines(rows.length);
   const toggled = new Set(address.toggled.split("\n"));
   const opensAll = address.fold === "none" || isFiltered(address) || rows.length <= FEW_ROWS;
 
   /** @type {(rows: number[], depth: number) => void} */
   function addTests(rows, depth) {
-    for (const row of rows) lines.add(row, depth);
+    for (const row of rows) lines.addTest(row, depth);
   }
 
   /** @type {(group: string, rows: number[], depth: number, needsALook: boolean) => boolean} */
   function addGroup(group, rows, depth, needsALook) {
     let isOpen = address.fold !== "all" && needsALook;
     if (toggled.has(group)) isOpen = !isOpen;
-    lines.add({ rows, depth, group, isOpen }, depth);
+    lines.addGroup({ rows, depth, group, isOpen });
     return isOpen;
   }
 
