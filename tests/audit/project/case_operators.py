@@ -46,6 +46,14 @@ def test_bfloat16_accumulation(suspect, device):
     torch.zeros_like(ones[:2]).index_add(0, rows, ones)
 
 
+@pytest.mark.parametrize("draw", [torch.rand, torch.randn], ids=["positive", "signed"])
+@finds("aten.index_add_", "accumulation")
+def test_bfloat16_accumulation_of_random_values(suspect, draw, device):
+    values = draw(4096, 32, device=device).bfloat16()
+    rows = torch.randint(8, (4096,), dtype=torch.int32, device=device)
+    torch.zeros_like(values[:8]).index_add_(0, rows, values)
+
+
 @finds("aten.mm", "Overflow")
 def test_overflow(suspect, device):
     large = torch.full((8, 8), 200.0, dtype=torch.float16, device=device)

@@ -26,6 +26,8 @@ ACCUMULATING = re.compile(
     r"index_(add|put|put_impl|reduce)|unsafe_index_put|put|scatter(_add|_reduce)?|cum(sum|prod)|logcumsumexp|prod|"
     r"embedding.*backward|embedding_bag.*|.*(pool|pad|upsample|sampler|unfold).*backward.*|col2im|addbmm|trace"
 )
+# They get no allowance for that, since a program chooses their dtype, and devices differ in how they add.
+_SCATTERED_SUMS = ("index_add", "index_reduce", "scatter_add", "scatter_reduce")
 _NORM_BACKWARD = re.compile(r".*norm_backward")
 MATRIX_PRODUCTS = re.compile(r"(add|badd|addb|b|scaled_|grouped_)?mm|addmm_activation|(add)?mv|v?dot|linear|matmul")
 CONVOLUTIONS = re.compile(r".*conv(olution|[123]d|_).*")
@@ -67,7 +69,7 @@ def tolerance_for(operator: Operator, arguments: dict[str, Any], output: Tensor,
             allowed_error = max(allowed_error, min(terms * _NORM_ERROR_OF_A_TERM, _LARGEST_NORM_ERROR))
         if _RESAMPLING.fullmatch(family):
             allowed_error = max(allowed_error, *output.shape[2:], *inputs[0].shape[2:])
-    elif accumulates:
+    elif accumulates and family not in _SCATTERED_SUMS:
         allowed_error = min(_HALF_PRECISION_ERROR + 2 * math.sqrt(terms), _LARGEST_ACCUMULATION_ERROR)
     else:
         allowed_error = _HALF_PRECISION_ERROR

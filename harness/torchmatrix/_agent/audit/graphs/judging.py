@@ -81,12 +81,22 @@ def judge(program: Program, actual: dict[Slot, Tensor]) -> Verdict | None:
     comparisons = bounds.judge(results, _trials(program, slots, dtype))
     if not comparisons:
         return None
-    place = bounds.worst(comparisons)
+    place = bounds.worst(_informative(comparisons, results) or comparisons)
     if not comparisons[place].is_wrong and _narrows_on_purpose(program, dtype):
         for other_place, result in results.items():
             if verdict := _dropped_cast(slots[other_place], result, eager[slots[other_place]]):
                 return verdict
     return Verdict(slots[place], results[place], comparisons[place], eager[slots[place]])
+
+
+def _informative(comparisons: dict[int, Comparison], results: dict[int, Result]) -> dict[int, Comparison]:
+    """Leave out the right results of which eager has no correct digit either, such as gradients that should be zero."""
+    informative = {}
+    for place, comparison in comparisons.items():
+        tolerance = results[place].tolerance
+        if comparison.is_wrong or tolerance.allowed_error * tolerance.epsilon < 1:
+            informative[place] = comparison
+    return informative
 
 
 def operators_of(program: Program) -> list[str]:

@@ -83,6 +83,13 @@ def grouped_mm(self: Any, mat2: Any, offs: Any, **_: Any) -> list[Any]:
     return [torch.stack([left @ right for left, right in zip(self.split(sizes, 1), mat2.split(sizes))])]
 
 
+def histogram(self: Any, bins: int, min: float, max: float, **_: Any) -> list[Any]:
+    """Count integers too, which only the GPUs' kernels do."""
+    if self.is_floating_point():
+        return [torch.histc(self, bins, min, max)]
+    return [torch.histc(self.double(), bins, min, max).to(self.dtype)]
+
+
 DEFINITIONS: dict[str, Any] = {
     "cudnn_batch_norm": cudnn_batch_norm,
     "miopen_batch_norm": batch_norm,
@@ -102,5 +109,6 @@ DEFINITIONS: dict[str, Any] = {
     "fused_rms_norm_backward": rms_norm_backward,
     "log_sigmoid_backward": log_sigmoid_backward,
     "grouped_mm": grouped_mm,
+    "histc": histogram,
     "scaled_mm": scaled_mm,
 }
