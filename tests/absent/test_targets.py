@@ -27,6 +27,7 @@ EXPECTED = {
     "test_own_comparison": ("fits", "failed", "it needs 2048 threads"),
     "test_backward_in_a_helper": ("fits", "failed", "it needs 2048 threads"),
     "test_block_from_a_kernel": ("skipped", "skipped", "values that no kernel wrote"),
+    "test_launch_behind_a_count": ("fits", "failed", "it needs 2048 threads"),
     "test_known_wrong": ("fits", "fits", ""),
     "test_amd_only": ("skipped", "fits", "AMD only"),
     "test_inputs_keep_their_values": ("fits", "fits", ""),

@@ -134,7 +134,13 @@ def test_backward_in_a_helper():
 def test_block_from_a_kernel():
     count = doubled(torch.ones(256, device="cuda", dtype=torch.int32)).sum().item()
     x = torch.zeros(256, device="cuda")
-    double[(1,)](x, x, 256, BLOCK=count)
+    double[(1,)](x, x, 256, BLOCK=3 * count)
+
+
+def test_launch_behind_a_count():
+    counts = doubled(torch.ones(256, device="cuda", dtype=torch.int32))
+    if counts[-1].item() > 0:
+        doubled(counts, num_warps=32)
 
 
 @pytest.mark.xfail(strict=True)

@@ -49,11 +49,10 @@ class Activity:
     def note_read(self, *, is_integer: bool) -> None:
         if self.has_read_integers or (self.has_read_values and not is_integer):
             return
-        stack = _stack()
-        if any(map(_is_printing, stack)):  # as pytest does to explain any failed assertion
+        if any(map(_is_printing, _stack())):  # as pytest does to explain any failed assertion
             return
         self.has_read_values = True
-        self.has_read_integers = is_integer and not any(map(_is_comparing, stack))
+        self.has_read_integers = is_integer and not is_comparing()
 
     def note_shape_from_values(self) -> None:
         if any(map(_is_printing, _stack())):
@@ -76,6 +75,11 @@ def current() -> Activity:
 def start() -> None:
     global _current  # noqa: PLW0603
     _current = Activity()
+
+
+def is_comparing() -> bool:
+    """Tell whether the running code is part of an assertion."""
+    return any(map(_is_comparing, _stack()))
 
 
 def _stack() -> list[FrameType]:

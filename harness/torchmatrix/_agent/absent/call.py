@@ -147,6 +147,8 @@ class Call:
             return self._originals[id(value)]
         if isinstance(value, (bool, int, float, complex)):
             self._note_read(torch.result_type(value, value), unknown)
+        if unknown and type(value) is int and not activity.is_comparing():
+            return value or 1  # host code often launches nothing for a count of zero
         if not isinstance(value, torch.Tensor):
             return value
         device = self._options.get("device") or memory.DEVICE

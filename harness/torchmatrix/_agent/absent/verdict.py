@@ -13,6 +13,7 @@ from .activity import Activity, Finding, Kind, Stop
 
 NO_KERNEL = "It launched no Triton kernel, so nothing was checked."
 _STOPPED_EARLY = "It stopped before its end, so later kernels were not checked. Its message says why."
+_GUESSED_INTEGERS = "Its host code read integers that no kernel wrote, so on the card it may launch other kernels."
 _SKIPPED_AT_AN_ERROR = "It was skipped at an error that the card may not show. Its reason has the error."
 # What torch, a vendor's library or an extension says where it needs the driver or the card itself.
 _NEEDS_THE_CARD = re.compile(
@@ -143,6 +144,8 @@ def conclude(attempt: Attempt, test: Activity) -> Attempt:
     attempt = replace(attempt, outcome=Outcome.FITS, failures=(), note="")
     if test.stops:
         return replace(attempt, note=_STOPPED_EARLY, skip_reason=test.stops[0].reason)
+    if test.has_read_integers:
+        attempt = replace(attempt, note=_GUESSED_INTEGERS)
     return replace(attempt, measurements={**attempt.measurements, REACHED_END: 1})
 
 

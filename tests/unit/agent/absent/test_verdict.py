@@ -75,3 +75,9 @@ def test_a_lost_process_is_not_blamed_on_the_test(outcome):
     attempt = verdict.without_blame(Attempt("t", outcome, failures=(Failure(outcome, "how it ended"),)))
     assert attempt.outcome is Outcome.SKIPPED
     assert attempt.skip_reason.endswith("how it ended")
+
+
+def test_a_test_whose_host_code_read_unknown_integers_says_so():
+    attempt = verdict.conclude(Attempt("t", Outcome.PASSED), Activity(LAUNCHED, has_read_integers=True))
+    assert attempt.outcome is Outcome.FITS
+    assert "may launch other kernels" in attempt.note
