@@ -34,12 +34,13 @@ class SuspectGroup(NamedTuple):
 
 
 def suspect_groups(matrix: Matrix) -> list[SuspectGroup]:
-    groups: dict[tuple[str, str], SuspectGroup] = {}
+    groups: dict[tuple[str, str, bool], SuspectGroup] = {}
     for place in matrix.suspect_cells:
         cell = matrix.rows[place.row].cells[place.column]
         assert cell is not None
         suspect = cell.suspects[0]
-        group = groups.setdefault((suspect.operator, suspect.stage), SuspectGroup(suspect, [], []))
+        key = (suspect.operator, suspect.stage, bool(suspect.cause))  # TF32 must not explain a real fault away
+        group = groups.setdefault(key, SuspectGroup(suspect, [], []))
         group.cells.append(place)
         if cell.outcome in GREEN:
             group.passing_cells.append(place)

@@ -79,13 +79,13 @@ def test_planted_in_an_out_argument(suspect, device):
         torch.add(values, values, out=torch.empty(0, device=device))
 
 
-@finds("aten.exp_")
-def test_planted_nan_late_in_a_long_loop(suspect, device):
-    values = torch.zeros(2**8, device=device)
-    for _ in range(9000):
-        values.exp_().zero_()
-    with faults.InMode("exp_", device, lambda tensor: tensor * torch.nan):
-        values.exp_()
+@pytest.mark.parametrize("name", ["sin", "sin_"], ids=lambda name: f"aten.{name}")
+def test_planted_nan_late_in_a_long_loop(name, device):
+    values = torch.ones(2**8, device=device)
+    for _ in range(17_000):
+        getattr(values, name)()
+    with faults.in_kernel(name, device, lambda tensor: tensor * torch.nan):
+        getattr(values, name)()
 
 
 @finds("aten.mm")

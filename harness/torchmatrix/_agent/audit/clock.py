@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator
 from time import CLOCK_MONOTONIC, clock_gettime  # bound now, since a test may mock the clock
 
 _ANNOUNCED_EVERY = 0.05
-# What torch spends on handing an operator to Python and back, which no timer in Python can see.
-_DISPATCH_SECONDS = 50e-6
+# Handing an operator to Python and back cannot be timed from Python. It is taken to be this share of the time since
+# the last operator, up to a limit. The rest stays the test's, so that an endless loop of operators still times out.
+_DISPATCH_SHARE = 0.9
+_LONGEST_DISPATCH = 150e-6
 
 
 class AuditClock:
@@ -18,6 +20,7 @@ class AuditClock:
         self._announce = announce
         self._announced_seconds = 0.0
         self._is_announced_as_growing = False
+        self._tests_time_at_last_dispatch = self._tests_time()
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -34,7 +37,12 @@ class AuditClock:
             self._announce(self.seconds, True)
 
     def count_dispatch(self) -> None:
-        self._add(_DISPATCH_SECONDS)
+        seconds = self._tests_time() - self._tests_time_at_last_dispatch
+        self._add(min(max(0.0, seconds) * _DISPATCH_SHARE, _LONGEST_DISPATCH))
+        self._tests_time_at_last_dispatch = self._tests_time()
+
+    def _tests_time(self) -> float:
+        return clock_gettime(CLOCK_MONOTONIC) - self.seconds
 
     def _add(self, seconds: float) -> None:
         self.seconds += seconds

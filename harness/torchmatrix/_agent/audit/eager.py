@@ -13,7 +13,7 @@ import torch
 from ..._protocol import measurements
 from ..._protocol.suspects import EAGER
 from ..compat import torch_compiler, torch_dispatch
-from . import checking, describing, findings, parts, references, tensors
+from . import checking, describing, findings, parts, references, routine, tensors
 from .findings import CannotCheckError, Findings
 from .isolation import require_undisturbed, working_on
 from .operators import Operator, draws_random_numbers, operator_for
@@ -70,17 +70,19 @@ class OperatorWatcher:
         if not current.is_open or torch_dispatch.is_tracing() or torch_compiler.is_compiling():
             return torch_dispatch.run(function, args, kwargs)
         current.clock.count_dispatch()
-        if torch_compiler.is_benchmarking():  # a check would be timed too, and could change which kernel is chosen
-            return torch_dispatch.run(function, args, kwargs)
         if torch_dispatch.is_higher_order(function):
             current.add_unchecked(f"higher_order.{function.name()}", CannotCheckError("it runs a graph or a kernel"))
             return torch_dispatch.run(function, args, kwargs)
         operator = operator_for(function)
+        if operator.family == "zero" and torch_compiler.is_benchmarking():
+            return torch_dispatch.run(function, args, kwargs)
         if operator.is_composite and _can_look_inside(operator, tensors.tensors_in([args, kwargs])):
             return torch_dispatch.run_parts_under(self.mode, function, args, kwargs)
         if not operator.computes_values:
             self._bare_allocations += "empty" in operator.family
             return torch_dispatch.run(function, args, kwargs)
+        if routine.is_routine(operator, args, kwargs, current):
+            return self._run_routine_call(operator, args, kwargs, current)
         pending = None
         with working_on(operator.name, current):
             pending = self._prepare(operator, operator.bind(args, kwargs), current)
@@ -91,6 +93,19 @@ class OperatorWatcher:
         returned = torch_dispatch.run(function, args, kwargs)
         with working_on(operator.name, current):
             self._check(pending, returned, current)
+        return returned
+
+    def _run_routine_call(
+        self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], current: Findings
+    ) -> Any:
+        __tracebackhide__ = True
+        returned = torch_dispatch.run(operator.function, args, kwargs)
+        if routine.is_plainly_finite(returned, current):
+            current.count(measurements.SAMPLED_OUT)
+            return returned
+        with working_on(operator.name, current):
+            if pending := self._prepare(operator, operator.bind(args, kwargs), current):
+                self._check(pending, returned, current)
         return returned
 
     def _prepare(self, operator: Operator, arguments: dict[str, Any], current: Findings) -> _PendingCall | None:
@@ -111,7 +126,7 @@ class OperatorWatcher:
         arguments_in_part = part.of_arguments(arguments)
         elements = parts.estimate_elements(operator, arguments_in_part)
         parts.require_small_enough(elements)
-        kind = (operator.function, *[(tensor.dtype, tensor.numel().bit_length()) for tensor in inputs[:4]])
+        kind = routine.kind_of(operator, inputs)
         is_sampled = current.sampler.takes(kind, elements)
         if elements > _ELEMENTS_OF_A_LONG_CHECK:
             current.clock.expect_long_check()

@@ -35,8 +35,18 @@ class Sampler:
 
     def takes_rarely(self, kind: Hashable) -> bool:
         self._calls[kind] += 1
-        count = self._calls[kind]
-        return count & (count - 1) == 0
+        return _is_power_of_two(self._calls[kind])
+
+    @property
+    def is_spent(self) -> bool:
+        return self._calls_left <= 0
+
+    def passes_over(self, kind: Hashable) -> bool:
+        """Count a call that `takes_rarely` would not take. Leave any other for it to count."""
+        if _is_power_of_two(self._calls[kind] + 1):
+            return False
+        self._calls[kind] += 1
+        return True
 
     @property
     def takes_spot_checks(self) -> bool:
@@ -50,3 +60,7 @@ class Sampler:
         """Say whether to check a call that was passed over, and then looked wrong."""
         self._second_looks[kind] += 1
         return self._second_looks[kind] <= _SECOND_LOOKS
+
+
+def _is_power_of_two(count: int) -> bool:
+    return count & (count - 1) == 0

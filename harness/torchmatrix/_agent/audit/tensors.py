@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +22,10 @@ def leaves(value: Any) -> list[Any]:
         return [value]
     items = []
     for item in value:
-        items += leaves(item)
+        if isinstance(item, (dict, list, tuple)):
+            items += leaves(item)
+        else:
+            items.append(item)
     return items
 
 
@@ -114,7 +118,7 @@ def is_finite(tensor: Tensor) -> bool:
     """Say whether the tensor has no NaN and no infinity, without making another of its size."""
     if not tensor.dtype.is_floating_point or not tensor.numel() or tensor.element_size() == 1:
         return True
-    return bool(tensor.amax().isfinite() and tensor.amin().isfinite())
+    return math.isfinite(tensor.amax()) and math.isfinite(tensor.amin())
 
 
 def dtype_name(dtype: Any) -> str:

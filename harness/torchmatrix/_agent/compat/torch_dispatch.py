@@ -142,6 +142,11 @@ def without_saved_tensor_hooks() -> Iterator[None]:
             _C._autograd._push_saved_tensors_default_hooks(*pair)
 
 
+def without_torch_function() -> Any:
+    """Return a context in which the test's torch function modes and subclasses see nothing."""
+    return _C.DisableTorchFunction()
+
+
 def run(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run an operator for a mode. Torch function modes have seen the call already."""
     __tracebackhide__ = True

@@ -27,6 +27,12 @@ def test_a_long_loop_of_small_calls_ends_both_kinds_of_check():
     assert not sampler.takes_spot_checks
 
 
+def test_the_short_way_leaves_the_same_calls_to_be_checked():
+    sampler = Sampler()
+    taken = [number for number in range(1, 41) if not sampler.passes_over("mm") and sampler.takes_rarely("mm")]
+    assert taken == [1, 2, 4, 8, 16, 32]
+
+
 def test_an_operator_that_keeps_giving_infinities_gets_only_a_few_second_looks():
     sampler = Sampler()
     assert sum(sampler.takes_after_all("masked_fill") for _ in range(100)) == 4
