@@ -131,13 +131,22 @@ def _print_rows(screen: Console, matrix: Matrix) -> None:
     if len(matrix.counted_columns) > 1:
         lines[0].append(Text("verdict"))
     for row, row_cells in zip(rows, cells, strict=True):
-        line = [Text(printable(first_line(row.id, _ID_WIDTH))), *row_cells]
+        line = [Text(printable(_shortened(row.id))), *row_cells]
         if len(matrix.counted_columns) > 1 and row.verdict:
             line.append(Text(printable(row.verdict.text)))
         lines.append(line)
     screen.print()
     screen.print(table(lines))
     _print_rest(screen, notable_count - _MOST_ROWS, "row")
+
+
+def _shortened(test: str) -> str:
+    """Cut a long id in its middle, since the parameters at its end tell it from its neighbours."""
+    test = " ".join(test.splitlines())
+    if len(test) <= _ID_WIDTH:
+        return test
+    kept = (_ID_WIDTH - 3) // 2
+    return f"{test[:kept]}...{test[-kept:]}"
 
 
 def _sample_rows(matrix: Matrix, notable_count: int) -> list[Row]:

@@ -47,12 +47,15 @@ def test_markdown_can_be_searched_and_says_which_cells_did_not_run():
     assert "| `t` | FAIL | not run |" in text
 
 
-def test_summaries_stay_small_however_much_fails(capsys, tmp_path):
+def test_summaries_stay_small_however_much_fails(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "160")
     cells = {f"t.py::{'<' * 400}{n}": failed(f"{chr(0x4E00 + n)}<" * 2000) for n in range(600)}
     merged = matrix.build([column("cuda", cells), column("xpu", cells)])
     assert 100_000 < len(markdown.render(merged).encode()) < 1024**2
     publish.show(merged, tmp_path)
-    assert len(capsys.readouterr().out.splitlines()) < 50
+    printed = capsys.readouterr().out
+    assert len(printed.splitlines()) < 50
+    assert "<<<7  FAIL" in printed
 
 
 def test_columns_with_one_reason_say_it_once(capsys, tmp_path):

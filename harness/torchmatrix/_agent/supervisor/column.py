@@ -114,6 +114,8 @@ class ColumnTests:
             return
         if first_round.workers > 1 and not rounds.gave_up_on_workers:
             self._events.note("The tests ran in one process, since pytest-xdist is absent or switched off.")
+        if self._folder.options.audit:  # the durations leave its time out
+            return
         durations = [attempt.duration for attempt in rounds.ledger.last_attempts()]
         if first_round.workers != AS_THE_PROJECT_SAYS or sum(durations) < _LONG_RUN_SECONDS:
             return

@@ -1,0 +1,1 @@
+collect_ignore = ["project", "unchanged"]  # the command runs those
