@@ -69,7 +69,7 @@ class PytestSession:
         for tick in launcher.follow(Role.PYTEST, current_round, more_env):
             self._ending.processes = tick.processes
             self._forward_log(tick)
-            for process, record in tick.new_records:
+            for process, record in causes_first(tick.new_records):
                 self._handle(process, record)
             if self._ending.was_abandoned:
                 for process in tick.processes:
@@ -236,6 +236,18 @@ class PytestSession:
 
     def _attempt_from_exit(self, process: MonitoredProcess, row: str) -> Attempt:
         return self._folder.masker.attempt(process.attempt_from_exit(row))
+
+
+def causes_first(new_records: list[tuple[MonitoredProcess, Record]]) -> list[tuple[MonitoredProcess, Record]]:
+    """Move a worker's fatal error ahead, since the controller fails of it and may be read first."""
+    causes = []
+    others = []
+    for process, record in new_records:
+        if process.role is Role.WORKER and isinstance(record, (records.Crowded, records.InternalError)):
+            causes.append((process, record))
+        else:
+            others.append((process, record))
+    return causes + others
 
 
 def _exited_cleanly(process: MonitoredProcess) -> bool:
