@@ -20,6 +20,8 @@ def test_clean_operator(operator, dtype, device):
         pytest.skip("it does not take this dtype")
     if (operator.name, dtype) == ("matrix_exp", torch.bfloat16):
         pytest.skip("it is a true suspect: torch gives NaN")
+    if "grid_sample" in operator.name and dtype is torch.bfloat16 and device != "cpu":
+        pytest.skip("it is a true suspect: a rounded position takes the gradient of the next cell")
     has_gradients = operator.supports_autograd and dtype in operator.supported_backward_dtypes(device)
     samples = operator.sample_inputs_func(operator, device, dtype, has_gradients and dtype.is_floating_point)
     for sample in itertools.islice(samples, 0, 2 * SAMPLES, 2):

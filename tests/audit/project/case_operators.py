@@ -127,6 +127,12 @@ def test_planted_in_a_custom_operator(suspect, device):
     scaled(torch.randn(40, device=device), 1.01)
 
 
+def test_clean_gradients_of_the_largest_difference(device):
+    points = torch.randn(9, 5, device=device, requires_grad=True)
+    torch.pdist(points, p=torch.inf).sum().backward()
+    torch.cdist(points, points.flip(1), p=torch.inf).sum().backward()
+
+
 def test_clean_custom_operator(device):
     scaled(torch.randn(40, device=device), 1.0)
 

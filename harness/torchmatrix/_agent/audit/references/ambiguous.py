@@ -17,6 +17,8 @@ def refuse_undefined_results(family: str, arguments: dict[str, Any]) -> None:
     refuse_fatal_division(family, arguments)
     if family.startswith("native_layer_norm") and math.prod(arguments["normalized_shape"]) == 1:
         raise CannotCheckError("it normalises single elements, which leaves only rounding errors")
+    if family in ("pdist_backward", "cdist_backward") and arguments["p"] == math.inf:
+        raise CannotCheckError("it looks for the differences that equal a rounded distance")
     if family == "to_copy" and arguments["dtype"] is not None:
         _refuse_cast_out_of_range(arguments["self"], arguments["dtype"])
     if family == "copy" and isinstance(arguments["src"], torch.Tensor):
