@@ -49,13 +49,13 @@ class Activity:
     def note_read(self, *, is_integer: bool) -> None:
         if self.has_read_integers or (self.has_read_values and not is_integer):
             return
-        if any(map(_is_printing, _stack())):  # as pytest does to explain any failed assertion
+        if _is_printing():
             return
         self.has_read_values = True
         self.has_read_integers = is_integer and not is_comparing()
 
     def note_shape_from_values(self) -> None:
-        if any(map(_is_printing, _stack())):
+        if _is_printing():
             return
         self.note_read(is_integer=True)
         self.pretence = "a shape depends on values that no kernel wrote"
@@ -91,8 +91,9 @@ def _is_comparing(frame: FrameType) -> bool:
     return "assert" in frame.f_code.co_name or line.lstrip().startswith("assert")
 
 
-def _is_printing(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__") == "torch._tensor_str"
+def _is_printing() -> bool:
+    """Tell whether a tensor is being printed, as pytest does to explain any failed assertion."""
+    return any(frame.f_globals.get("__name__") == "torch._tensor_str" for frame in _stack())
 
 
 def _is_autotuning(frame: FrameType) -> bool:
